@@ -77,7 +77,10 @@ class Options(ctypes.Structure):
         ("cache_bytes", c_size_t),
         ("pool_limit", c_size_t),
         ("weight_file", c_char_p),
-        ("reserved", c_void_p * 15),
+        ("placement", c_void_p),
+        ("observer", c_void_p),
+        ("executor", c_int),
+        ("reserved", c_void_p * 12),
     )
 
 

@@ -8,6 +8,10 @@ set_target_properties(tarsia_command PROPERTIES OUTPUT_NAME tarsia
                                                 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(tarsia_command PRIVATE tarsia::static m)
 target_link_options(tarsia_command PRIVATE ${compact_link_options})
+# Plug-ins are looked for among the libraries, wherever the build or the installation is moved.
+file(RELATIVE_PATH libraries_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(tarsia_command PROPERTIES BUILD_RPATH $ORIGIN/lib
+                                                INSTALL_RPATH $ORIGIN/${libraries_from_command})
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 embed_files(page_files page_markup page/page.html)

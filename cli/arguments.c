@@ -95,6 +95,11 @@ static bool apply_value(const struct option_row *row, const char *value,
     case KEY_BACKEND:
         arguments->backends = value;
         return true;
+    case KEY_BACKEND_OPTION:
+    case KEY_PLACE:
+    case KEY_COSTS:
+    case KEY_EXECUTOR:
+        return parse_placement(row->key, option, value, &arguments->placement);
     case KEY_LABELS:
         arguments->labels = value;
         return true;
@@ -257,6 +262,10 @@ bool arguments_parse(const struct command *command, int count, char **words,
         return FAIL("expected a MODEL, found none; usage: tarsia %s %s", command->name,
                     command->usage);
     }
+    if (takes(command, OPTIONS_MEASURE) && !arguments->is_given[KEY_COSTS]) {
+        return FAIL("expected --costs and a file for the times, found none; usage: tarsia %s %s",
+                    command->name, command->usage);
+    }
     return !takes(command, OPTIONS_TRAIN) ||
            check_train_usage(arguments, takes(command, OPTIONS_EXPORT));
 }
@@ -265,5 +274,6 @@ void arguments_release(struct arguments *arguments) {
     free(arguments->shapes);
     free(arguments->inputs);
     free(arguments->forms.named);
+    placement_arguments_release(&arguments->placement);
     train_arguments_release(&arguments->train);
 }

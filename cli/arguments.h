@@ -5,6 +5,7 @@
 #include "forms.h"
 #include "image_input.h"
 #include "options.h"
+#include "placement.h"
 #include "tarsia/plan.h"
 #include "tarsia/program.h"
 #include "train_arguments.h"
@@ -31,6 +32,7 @@ struct arguments {
     const char *signature;
     int32_t threads; // 0 for the default
     const char *backends;
+    struct placement_arguments placement;
     const char *isa;
     tarsia_options memory; // only the members for memory and fusion
     struct shape_argument *shapes;

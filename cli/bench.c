@@ -5,6 +5,7 @@
 #include "profile.h"
 #include "runner.h"
 #include "steps.h"
+#include "trace.h"
 
 struct timings {
     size_t runs;
@@ -15,8 +16,8 @@ struct timings {
     size_t peak_rss_bytes;
 };
 
-// `profile` is NULL if steps are not timed.
-static bool measure(const struct runner *runner, struct profile *profile, struct timings *timings) {
+static bool measure(const struct runner *runner, struct profile *profile, struct trace *trace,
+                    struct timings *timings) {
     const struct arguments *arguments = runner->entry.arguments;
     double milliseconds = 0;
     bool done = runner_run(runner, &milliseconds);
@@ -28,8 +29,11 @@ static bool measure(const struct runner *runner, struct profile *profile, struct
     double *times = allocate(timings->runs, sizeof(*times));
     for (size_t run = 0; done && run < timings->runs; run++) {
         done = runner_run(runner, &times[run]);
-        if (profile != NULL) {
+        if (done && arguments->profile) {
             profile_record(profile, runner->session);
+        }
+        if (done && arguments->output_file != NULL) {
+            trace_record(trace, runner->session);
         }
     }
     timings->peak_rss_bytes = peak_resident_bytes();
@@ -55,6 +59,7 @@ static void print_text(const struct runner *runner, const struct timings *timing
            timings->cold_start_ms);
     printf("memory      %s; the process peaked at %s\n", memory_phrase(runner).text,
            bytes_phrase(timings->peak_rss_bytes).text);
+    print_devices(runner->program, (int)sizeof("cold start "));
 }
 
 static void print_json(const struct runner *runner, const struct timings *timings,
@@ -80,22 +85,23 @@ static void print_json(const struct runner *runner, const struct timings *timing
 }
 
 bool command_bench(const struct arguments *arguments) {
-    const char *trace = arguments->output_file;
-    const bool times_steps = arguments->profile || trace != NULL;
+    const char *trace_file = arguments->output_file;
     struct runner runner;
     struct profile profile = {0};
+    struct trace trace = {0};
     struct timings timings = {0};
-    bool done = runner_open(arguments, times_steps, &runner);
-    if (done && times_steps) {
+    bool done = runner_open(arguments, arguments->profile || trace_file != NULL, &runner);
+    if (done && arguments->profile) {
         profile = profile_make(runner.program);
     }
-    done = done && measure(&runner, times_steps ? &profile : NULL, &timings) &&
-           (trace == NULL || profile_write_trace(&profile, trace));
+    done = done && measure(&runner, &profile, &trace, &timings) &&
+           (trace_file == NULL || trace_write(&trace, trace_file));
     if (done && arguments->json) {
         print_json(&runner, &timings, &profile);
     } else if (done) {
         print_text(&runner, &timings, &profile);
     }
+    trace_release(&trace);
     profile_release(&profile);
     runner_close(&runner);
     return done;

@@ -9,6 +9,7 @@ bool command_run(const struct arguments *arguments);
 bool command_inspect(const struct arguments *arguments);
 bool command_bench(const struct arguments *arguments);
 bool command_plan(const struct arguments *arguments);
+bool command_measure(const struct arguments *arguments);
 bool command_train(const struct arguments *arguments);
 bool command_operators(const struct arguments *arguments);
 

@@ -184,7 +184,7 @@ void entry_set_shape(struct entry *entry, size_t index, const tarsia_shape *shap
 
 tarsia_options entry_options(const struct entry *entry) {
     const struct arguments *arguments = entry->arguments;
-    return (tarsia_options){
+    tarsia_options options = {
         .threads = arguments->threads,
         .backends = arguments->backends,
         .isa = arguments->isa,
@@ -202,4 +202,6 @@ tarsia_options entry_options(const struct entry *entry) {
         .fusion = arguments->memory.fusion,
         .cache_bytes = arguments->memory.cache_bytes,
     };
+    apply_placement(&arguments->placement, &options);
+    return options;
 }

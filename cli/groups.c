@@ -21,8 +21,12 @@ static void print_step(const tarsia_program *program, size_t index) {
         phrase_append(&band, "%d row%s", (int)view.step->band_rows,
                       plural((size_t)view.step->band_rows));
     }
+    struct phrase operators = operators_phrase(program, view.step);
+    if (tarsia_program_device_count(program) != 0) {
+        phrase_append(&operators, ", on %s", view.step->backend);
+    }
     printf("%8zu  %-22s %-10s %-8s %s\n", index, tensor_phrase(view.output).text,
-           tarsia_storage_name(view.storage), band.text, operators_phrase(program, view.step).text);
+           tarsia_storage_name(view.storage), band.text, operators.text);
 }
 
 void print_groups(const tarsia_program *program) {
@@ -38,6 +42,7 @@ void print_groups(const tarsia_program *program) {
                bytes_phrase(group->scratch_bytes).text, threads_phrase(group).text,
                tarsia_group_end_text(group->end));
     }
+    print_devices(program, 1);
 }
 
 void print_storage_classes(const tarsia_program *program) {

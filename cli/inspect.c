@@ -295,10 +295,13 @@ static bool try_to_compile(const struct entry *entry, tarsia_program **program) 
     const tarsia_options options = entry_options(entry);
     tarsia_error error;
     const tarsia_status status = tarsia_program_compile(entry->model, &options, program, &error);
-    if (status == TARSIA_OK || status == TARSIA_UNSUPPORTED) {
+    // Unsupported nodes are listed anyway, but a missing device is not.
+    const bool is_placed = options.backends != NULL || options.placement != NULL;
+    if (status == TARSIA_OK || (status == TARSIA_UNSUPPORTED && !is_placed)) {
         return true;
     }
-    if (has_options(entry->arguments, OPTIONS_COMPILE | OPTIONS_INFERENCE)) {
+    if (status != TARSIA_UNSUPPORTED &&
+        has_options(entry->arguments, OPTIONS_COMPILE | OPTIONS_INFERENCE)) {
         return succeeded(status, &error);
     }
     note("%s", error.message);

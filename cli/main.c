@@ -51,6 +51,9 @@ static const struct command commands[] = {
     {"plan", "MODEL|PROBLEM [--html FILE] [-o FILE] [OPTION]...",
      "Show the memory that a model will need, or solve a CSV or JSON planning problem",
      COMPILING_GROUPS | OPTIONS_PLAN | OPTIONS_PROBLEM | OPTIONS_TRAIN, command_plan},
+    {"measure", "MODEL --backend LIST --costs FILE [OPTION]...",
+     "Time a model's nodes on each backend, so that --costs can split it",
+     COMPILING_GROUPS | OPTIONS_MEASURE, command_measure},
     {"train", "MODEL --data FILE|DIR [--targets FILE] [-o MODEL] [OPTION]...",
      "Train a model on arrays, or fine-tune it on folders of images",
      OPTIONS_COMMON | OPTIONS_MODEL | OPTIONS_COMPILE | OPTIONS_TRAIN | OPTIONS_EXPORT,
@@ -84,6 +87,10 @@ static bool check_output_files(const struct arguments *arguments) {
     const char *page = arguments->page_file;
     if (output != NULL && page != NULL && is_same_place(output, page)) {
         return FAIL("cannot write %s: -o and --html both name it", page);
+    }
+    const char *costs = arguments->placement.placement.cost_file;
+    if (output != NULL && costs != NULL && is_same_file(output, costs)) {
+        return FAIL("cannot write %s: it is the file of costs", output);
     }
     return check_output_file(output, arguments) && check_output_file(page, arguments);
 }

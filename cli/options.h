@@ -15,7 +15,8 @@ enum option_group {
     OPTIONS_PROBLEM = 1 << 8,
     OPTIONS_INFERENCE = 1 << 9, // for compiling, but not for training
     OPTIONS_TRAIN = 1 << 10,
-    OPTIONS_EXPORT = 1 << 11, // for training, but not for its plan
+    OPTIONS_EXPORT = 1 << 11,  // for training, but not for its plan
+    OPTIONS_MEASURE = 1 << 12, // it has none of its own, but needs --costs
 };
 
 // An option with a short form has that letter as its key.
@@ -28,6 +29,10 @@ enum option_key {
     KEY_SIGNATURE,
     KEY_THREADS,
     KEY_BACKEND,
+    KEY_BACKEND_OPTION,
+    KEY_PLACE,
+    KEY_COSTS,
+    KEY_EXECUTOR,
     KEY_ISA,
     KEY_MEMORY,
     KEY_FUSION,

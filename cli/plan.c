@@ -48,6 +48,7 @@ static void print_text(const struct planned *planned) {
               "arena, inputs, outputs and state");
     print_row("layerwise bound", memory->layerwise_bound_bytes,
               "the least working set with no layer in place");
+    print_devices(program, (int)sizeof("layerwise bound "));
 }
 
 static void write_buffer(struct json *json, const tarsia_program *program, size_t index) {

@@ -3,13 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "files.h"
 #include "report.h"
 #include "steps.h"
 #include "text.h"
 
 enum {
-    // Enough for a steady median, and few enough for a trace viewer.
+    // Enough for a steady median.
     MOST_RECORDED_RUNS = 100
 };
 
@@ -44,12 +43,9 @@ static void record(struct profile *profile, const tarsia_session *session,
         return;
     }
     tarsia_step_time *times = profile->times + profile->run_count++ * profile->step_count;
-    const uint64_t start = profile->end;
     for (size_t step = 0; step < profile->step_count; step++) {
-        const tarsia_step_time *time = session != NULL ? tarsia_session_step_time(session, step)
-                                                       : tarsia_trainer_step_time(trainer, step);
-        times[step] = (tarsia_step_time){start + time->start, start + time->end};
-        profile->end = times[step].end > profile->end ? times[step].end : profile->end;
+        times[step] = *(session != NULL ? tarsia_session_step_time(session, step)
+                                        : tarsia_trainer_step_time(trainer, step));
     }
 }
 
@@ -188,37 +184,4 @@ void profile_write_members(const struct profile *profile, struct json *json) {
     }
     json_end_array(json);
     free(kernels);
-}
-
-static bool write_trace(FILE *stream, size_t file, const void *context) {
-    (void)file;
-    const struct profile *profile = context;
-    struct json json = {.stream = stream};
-    json_begin_object(&json, NULL);
-    json_begin_array(&json, "traceEvents");
-    for (size_t run = 0; run < profile->run_count; run++) {
-        for (size_t step = 0; step < profile->step_count; step++) {
-            const tarsia_step_time *time = &profile->times[run * profile->step_count + step];
-            // A complete event, with times in microseconds.
-            json_begin_object(&json, NULL);
-            json_string(&json, "name", view_step(profile->program, step).operator_name);
-            json_string(&json, "ph", "X");
-            json_real(&json, "ts", (double)time->start / 1e3);
-            json_real(&json, "dur", (double)(time->end - time->start) / 1e3);
-            json_count(&json, "pid", 1);
-            json_count(&json, "tid", 1);
-            json_begin_object(&json, "args");
-            json_count(&json, "run", run);
-            json_step_members(&json, profile->program, step);
-            json_end_object(&json);
-            json_end_object(&json);
-        }
-    }
-    json_end_array(&json);
-    json_end_object(&json);
-    return true;
-}
-
-bool profile_write_trace(const struct profile *profile, const char *path) {
-    return write_files(&path, 1, write_trace, profile);
 }

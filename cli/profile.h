@@ -9,9 +9,7 @@ struct profile {
     const tarsia_program *program;
     size_t step_count;
     size_t run_count;
-    // By run, then step, as if each run began when the one before it ended.
-    tarsia_step_time *times;
-    uint64_t end;
+    tarsia_step_time *times; // by run, then step
     tarsia_core_limit limit;
 };
 
@@ -30,8 +28,5 @@ void profile_print(const struct profile *profile);
 
 // The members "steps" and "kernels".
 void profile_write_members(const struct profile *profile, struct json *json);
-
-// In Chrome's trace event format.
-bool profile_write_trace(const struct profile *profile, const char *path);
 
 #endif

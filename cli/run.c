@@ -107,6 +107,7 @@ static void print_text(const struct runner *runner, const struct rankings *ranki
     printf("\ntime    %.2f ms to run, after %.2f ms to load (%s)\n", run_ms, runner->load_ms,
            target_phrase(runner->program).text);
     printf("memory  %s\n", memory_phrase(runner).text);
+    print_devices(runner->program, (int)sizeof("memory "));
 }
 
 // ---- JSON ----

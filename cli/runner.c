@@ -95,6 +95,9 @@ struct phrase target_phrase(const tarsia_program *program) {
     struct phrase phrase = {""};
     phrase_append(&phrase, "%zu thread%s, %s", threads, plural(threads),
                   tarsia_program_isa(program));
+    if (tarsia_program_executor(program) != TARSIA_EXECUTOR_LINEAR) {
+        phrase_append(&phrase, ", %s", tarsia_executor_name(tarsia_program_executor(program)));
+    }
     return phrase;
 }
 
@@ -118,6 +121,7 @@ void json_memory_members(struct json *json, const tarsia_program *program,
     json_bool(json, "uses_pool", memory->uses_pool);
     json_count(json, "peak_step", memory->peak_step);
     json_bool(json, "optimal", memory->optimal);
+    json_placement_members(json, program);
 }
 
 // Linux's getrusage also counts what the parent held when it started us, so it is the second

@@ -72,23 +72,18 @@ static bool parse_seed(const char *option, const char *text, uint64_t *seed) {
 }
 
 static bool parse_nodes(const char *option, const char *text, struct train_arguments *train) {
-    for (const char *cursor = text; isdigit((unsigned char)*cursor);) {
-        char *end = NULL;
-        const unsigned long first = strtoul(cursor, &end, 10);
-        const bool is_range = end[0] == '-' && isdigit((unsigned char)end[1]);
-        const unsigned long last = is_range ? strtoul(end + 1, &end, 10) : first;
-        if (last < first || last >= MOST_NODES) {
-            break;
+    int32_t first = 0;
+    int32_t last = 0;
+    for (const char *cursor = text; take_range(&cursor, &first, &last) && last < MOST_NODES;) {
+        train->nodes = reallocate(train->nodes, train->node_count + (size_t)(last - first) + 1,
+                                  sizeof(int32_t));
+        for (int32_t node = first; node <= last; node++) {
+            train->nodes[train->node_count++] = node;
         }
-        train->nodes =
-            reallocate(train->nodes, train->node_count + last - first + 1, sizeof(int32_t));
-        for (unsigned long node = first; node <= last; node++) {
-            train->nodes[train->node_count++] = (int32_t)node;
-        }
-        if (*end == '\0') {
+        if (*cursor == '\0') {
             return true;
         }
-        cursor = end + (*end == ',');
+        cursor += *cursor == ',';
     }
     return FAIL("%s: expected numbers of nodes, such as 3,10-12, found '%s'", option, text);
 }

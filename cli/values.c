@@ -21,6 +21,16 @@ static int32_t take_number(const char **cursor) {
     return value > INT32_MAX ? -1 : (int32_t)value;
 }
 
+bool take_range(const char **cursor, int32_t *first, int32_t *last) {
+    *first = take_number(cursor);
+    *last = *first;
+    if (**cursor == '-') {
+        (*cursor)++;
+        *last = take_number(cursor);
+    }
+    return *first >= 0 && *last >= *first;
+}
+
 bool parse_integer(const char *option, const char *text, struct integer_range range,
                    int32_t *value) {
     const char *cursor = text;

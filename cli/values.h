@@ -12,6 +12,9 @@ struct integer_range {
 bool parse_integer(const char *option, const char *text, struct integer_range range,
                    int32_t *value);
 
+// Reads "3" or "10-12" at `*cursor`, and moves past it.
+bool take_range(const char **cursor, int32_t *first, int32_t *last);
+
 struct real_range {
     bool has_zero;
     bool is_fraction;

@@ -20,7 +20,7 @@ install(FILES ${CMAKE_CURRENT_LIST_DIR}/tarsia-config.cmake
 # The paths are relative to the .pc file, so that `cmake --install --prefix` and moving both work.
 file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR}
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-set(private_libraries ${package_libraries} m)
+set(private_libraries ${package_libraries} m ${CMAKE_DL_LIBS})
 list(JOIN private_libraries " -l" private_libraries)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/tarsia.pc.in ${PROJECT_BINARY_DIR}/tarsia.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tarsia.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

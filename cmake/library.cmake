@@ -18,17 +18,21 @@ list(APPEND library_sources ${PROJECT_SOURCE_DIR}/src/base/cpu/${architecture}.c
 set(package_libraries "")
 if(TARSIA_PACKAGES AND TARGET libzip AND TARGET libcjson)
   set(package_libraries zip cjson)
-  list(FILTER library_sources EXCLUDE REGEX "/src/formats/package_absent.c$")
+  list(FILTER library_sources EXCLUDE REGEX "_absent.c$")
 else()
-  list(FILTER library_sources EXCLUDE REGEX "/src/formats/package/[^/]*$")
+  list(FILTER library_sources EXCLUDE REGEX "/src/(formats/package/[^/]*|runtime/cost_file.c)$")
   if(TARSIA_PACKAGES)
-    message(NOTICE "Tarsia will not read nnpackages: install libzip-dev and libcjson-dev")
+    message(NOTICE "Tarsia will not read nnpackages or costs: install libzip-dev and libcjson-dev")
   endif()
 endif()
 
 include(cmake/size.cmake)
 set(bookkeeping_sources ${library_sources})
 list(FILTER bookkeeping_sources EXCLUDE REGEX "/src/(backends/cpu|ops|plan|runtime|schedule)/")
+set(placing_sources ${library_sources})
+list(FILTER placing_sources INCLUDE REGEX
+     "/(arena_streams|borders|branches|cost_file|costs|devices|heft|measure|offload|place|roster|tasks).c$")
+list(APPEND bookkeeping_sources ${placing_sources})
 set_source_files_properties(${bookkeeping_sources} PROPERTIES COMPILE_OPTIONS
                                                               $<$<CONFIG:Release>:-Os>)
 
@@ -60,6 +64,8 @@ add_library(tarsia_shared SHARED ${library_objects})
 set_target_properties(tarsia_shared PROPERTIES VERSION ${PROJECT_VERSION}
                                                SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(tarsia_shared PRIVATE ${compact_link_options})
+# Plug-ins are looked for beside the library.
+set_target_properties(tarsia_shared PROPERTIES BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
 
 # An archive ignores visibility. So that internal names cannot clash with a program's, the objects
 # are merged into one whose hidden symbols are made local.
@@ -82,7 +88,7 @@ set_target_properties(tarsia_internal PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJ
 
 foreach(kind static shared internal)
   set_target_properties(tarsia_${kind} PROPERTIES LINKER_LANGUAGE C)
-  target_link_libraries(tarsia_${kind} PRIVATE Threads::Threads m)
+  target_link_libraries(tarsia_${kind} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
   foreach(name IN LISTS package_libraries)
     target_link_libraries(tarsia_${kind} PRIVATE $<BUILD_INTERFACE:${${name}_library}>
                                                  $<INSTALL_INTERFACE:${name}>)

@@ -6,6 +6,7 @@
 #define TARSIA_PROGRAM_H
 
 #include "tarsia/model.h"
+#include "tarsia/placement.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -55,12 +56,45 @@ typedef enum tarsia_fusion {
     TARSIA_FUSION_NONE = 2,      // a step for each node, in the model's order
 } tarsia_fusion;
 
+// In what order groups run. Results are the same.
+typedef enum tarsia_executor {
+    TARSIA_EXECUTOR_LINEAR = 0, // a fixed one, which needs the least memory
+    // One at a time, as their inputs become ready, so that the CPU works while a device is busy.
+    TARSIA_EXECUTOR_DATAFLOW = 1,
+    TARSIA_EXECUTOR_PARALLEL = 2, // independent branches and different backends at once
+} tarsia_executor;
+
+// Nanoseconds since the start of the run. Steps that take turns in a group divide its time.
+typedef struct tarsia_step_time {
+    uint64_t start;
+    uint64_t end;
+} tarsia_step_time;
+
+// A group's steps all start, and then all end.
+typedef struct tarsia_step_event {
+    size_t step;
+    bool has_ended;
+    tarsia_step_time time; // once it has ended
+} tarsia_step_event;
+
+// The struct is copied; `context` must outlive the program or session. Either function may be NULL.
+typedef struct tarsia_observer {
+    // Called before and after each step of the entry's graph. It implies the `profile` option. The
+    // parallel executor calls it from several threads at once.
+    void (*step)(void *context, const tarsia_step_event *event);
+    // Told of each fallback, such as a missing device or a damaged cache, in one line.
+    void (*note)(void *context, const char *text);
+    void *context;
+    void *reserved[3]; // zero: room for later members
+} tarsia_observer;
+
 // All zeros, or a NULL pointer to the options, selects the defaults. Nothing that the options point
 // to is needed after the call that takes them.
 typedef struct tarsia_options {
     // Default: the cores that the process may use.
     int32_t threads;
-    // "cpu" (the default) or "reference"; or several, comma-separated, in order of preference.
+    // "cpu" (the default), "reference", "opencl", or another plug-in's name or path; or several,
+    // comma-separated, in order of preference. What none of them takes runs on the CPU.
     const char *backends;
     // A cap: "generic", "avx2", "avxvnni", "avx512", "avx512vnni", "amx", "neon", "dotprod" or
     // "i8mm". A program is planned for that very set; a session uses as much of it as the CPU has.
@@ -81,7 +115,8 @@ typedef struct tarsia_options {
     bool caller_arena;
     // The session allocates no inputs or outputs: the caller binds every one.
     bool caller_buffers;
-    // The session times each step: see tarsia_session_step_time.
+    // The session times each step, and so waits for a device after each: see
+    // tarsia_session_step_time.
     bool profile;
     // Kernels read weights from the model's bytes, which may lie in flash, and no copy is made.
     // Runs are slower.
@@ -98,7 +133,10 @@ typedef struct tarsia_options {
     // A file that keeps a new session's packed weights, which later ones then map. It is written if
     // it is missing, damaged, or made for another model, instruction set or release.
     const char *weight_file;
-    void *reserved[15]; // zero: room for later options
+    const tarsia_placement *placement;
+    const tarsia_observer *observer;
+    tarsia_executor executor;
+    void *reserved[12]; // zero: room for later options
 } tarsia_options;
 
 typedef struct tarsia_memory {
@@ -125,7 +163,7 @@ typedef enum tarsia_storage {
     TARSIA_STORAGE_USER = 1,      // an input's or output's buffer
     TARSIA_STORAGE_CONSTANT = 2,  // the model's file, or a packed copy
     TARSIA_STORAGE_STATE = 3,     // the session's
-    TARSIA_STORAGE_AUXILIARY = 4, // the arena, from its producer to its last consumer
+    TARSIA_STORAGE_AUXILIARY = 4, // an arena, from its producer to its last consumer
     TARSIA_STORAGE_SCRATCH = 5,   // the arena, for one step
     TARSIA_STORAGE_VIEW =
         6, // another tensor's bytes: a reshape, a result in place, a concat's input
@@ -179,6 +217,16 @@ typedef struct tarsia_arena_buffer {
     int32_t overwrites;
 } tarsia_arena_buffer;
 
+// A plug-in that a program has opened. Its memory is not part of total_bytes, but for the tensors
+// and scratch of one that works in the host's memory.
+typedef struct tarsia_device {
+    const char *backend;
+    const char *description;
+    size_t step_count;   // transfers included
+    size_t arena_bytes;  // on the device
+    size_t weight_bytes; // as the plug-in states them
+} tarsia_device;
+
 // Fails with TARSIA_UNSUPPORTED, naming every kind of node that cannot be run.
 TARSIA_API tarsia_status tarsia_program_compile(const tarsia_model *model,
                                                 const tarsia_options *options,
@@ -190,13 +238,14 @@ TARSIA_API void tarsia_program_destroy(tarsia_program *program);
 TARSIA_API const tarsia_memory *tarsia_program_memory(const tarsia_program *program);
 TARSIA_API int32_t tarsia_program_threads(const tarsia_program *program);
 TARSIA_API const char *tarsia_program_isa(const tarsia_program *program);
+TARSIA_API tarsia_executor tarsia_program_executor(const tarsia_program *program);
 
 // How long ordering, grouping and placing took, in nanoseconds.
 TARSIA_API uint64_t tarsia_program_planning_time(const tarsia_program *program);
 
 // The simplified graph with its final shapes. Tensors and nodes keep the numbers that they have in
 // the model; a node that was simplified away has no inputs and no outputs. Its subgraphs are the
-// copies that each call has.
+// copies that each call has. Between backends it has nodes "upload", "download" and "relabel".
 TARSIA_API const tarsia_graph *tarsia_program_graph(const tarsia_program *program);
 
 // Below, an index out of range gives NULL or TARSIA_STORAGE_NONE.
@@ -216,22 +265,29 @@ TARSIA_API size_t tarsia_program_buffer_count(const tarsia_program *program);
 TARSIA_API const tarsia_arena_buffer *tarsia_program_buffer(const tarsia_program *program,
                                                             size_t index);
 
+TARSIA_API size_t tarsia_program_device_count(const tarsia_program *program);
+TARSIA_API const tarsia_device *tarsia_program_device(const tarsia_program *program, size_t index);
+
 TARSIA_API tarsia_storage tarsia_program_tensor_storage(const tarsia_program *program,
                                                         int32_t tensor);
 
-// The number of the arena buffer that holds the tensor, or TARSIA_NONE.
+// The number of the buffer of the host's arena that holds the tensor, or TARSIA_NONE.
 TARSIA_API int32_t tarsia_program_tensor_buffer(const tarsia_program *program, int32_t tensor);
 
 // The number of the group that computes the tensor, or TARSIA_NONE.
 TARSIA_API int32_t tarsia_program_tensor_group(const tarsia_program *program, int32_t tensor);
 
-// As tarsia_graph_write_dot, with the groups and each tensor's storage class.
+// As tarsia_graph_write_dot, with the groups, each tensor's storage class, and a colour for each
+// backend.
 TARSIA_API tarsia_status tarsia_program_write_dot(const tarsia_program *program,
                                                   tarsia_write_function write, void *context,
                                                   tarsia_error *error);
 
 // A word such as "auxiliary".
 TARSIA_API const char *tarsia_storage_name(tarsia_storage storage);
+
+// A word such as "linear"; NULL for a value that is none.
+TARSIA_API const char *tarsia_executor_name(tarsia_executor executor);
 
 // A word such as "whole-input", and a phrase for people.
 TARSIA_API const char *tarsia_group_end_name(tarsia_group_end end);

@@ -17,12 +17,6 @@ typedef struct tarsia_session tarsia_session;
 // A cache line, and the widest vector.
 #define TARSIA_ARENA_ALIGNMENT 64
 
-// Nanoseconds since the start of the run. Steps that take turns in a group divide its time.
-typedef struct tarsia_step_time {
-    uint64_t start;
-    uint64_t end;
-} tarsia_step_time;
-
 // Compiles the model, packs the weights that no earlier session has, and starts the threads.
 TARSIA_API tarsia_status tarsia_session_create(tarsia_model *model, const tarsia_options *options,
                                                tarsia_session **session, tarsia_error *error);
@@ -106,6 +100,17 @@ TARSIA_API tarsia_pool_usage tarsia_session_pool_usage(const tarsia_session *ses
 // The times of a step in the last run. NULL without the `profile` option, or out of range.
 TARSIA_API const tarsia_step_time *tarsia_session_step_time(const tarsia_session *session,
                                                             size_t step);
+
+// When one of the session's threads worked on a group in the last run. NULL if it did not, for a
+// plug-in's group, and as above.
+TARSIA_API const tarsia_step_time *tarsia_session_thread_time(const tarsia_session *session,
+                                                              size_t group, int32_t thread);
+
+// Runs the model on each of the options' backends, and adds the times of its nodes and of transfers
+// to the placement's cost_file, which is made if it is missing. The inputs are zeros.
+TARSIA_API tarsia_status tarsia_model_measure_costs(tarsia_model *model,
+                                                    const tarsia_options *options,
+                                                    tarsia_error *error);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #ifndef TARSIA_TARSIA_H
 #define TARSIA_TARSIA_H
 
+#include "tarsia/backend.h"
 #include "tarsia/base.h"
 #include "tarsia/catalog.h"
 #include "tarsia/custom.h"
@@ -10,6 +11,7 @@
 #include "tarsia/micro.h"
 #include "tarsia/model.h"
 #include "tarsia/package.h"
+#include "tarsia/placement.h"
 #include "tarsia/plan.h"
 #include "tarsia/program.h"
 #include "tarsia/session.h"

@@ -54,8 +54,9 @@ typedef struct tarsia_trainable {
 // A member that is zero takes its default. Nothing that the options point to is needed after the
 // call that takes them.
 typedef struct tarsia_train_options {
-    // Its threads, backends, isa, signature, shapes, profile, memory, arena_budget, fusion and
-    // cache_bytes count. A shape includes the batch axis, whose size does not matter.
+    // Its threads, backends, isa, signature, shapes, profile, memory, arena_budget, fusion,
+    // cache_bytes, placement (with no rules about nodes), observer and executor count. A shape
+    // includes the batch axis, whose size does not matter.
     tarsia_options run;
     size_t output; // the one that the loss is on
     tarsia_loss loss;

@@ -1,5 +1,5 @@
-// All that the library needs from an operating system: files, pages, a clock and threads. A port
-// replaces platform_posix.c and the three types here.
+// All that the library needs from an operating system: files, pages, libraries, a clock and
+// threads. A port replaces platform_posix.c and the three types here.
 #ifndef TARSIA_BASE_PLATFORM_H
 #define TARSIA_BASE_PLATFORM_H
 
@@ -65,6 +65,12 @@ tarsia_status platform_begin_writing(struct file_writer *writer, tarsia_error *e
 void platform_write(struct file_writer *writer, const void *bytes, size_t size);
 tarsia_status platform_finish_writing(struct file_writer *writer, uint32_t seal,
                                       tarsia_error *error);
+
+// Loads a shared library, which then stays: a driver may have started threads in it. NULL on
+// failure, with the system's reason in `error`. A name with no slash is searched for.
+void *platform_load_library(const char *path, tarsia_error *error);
+// NULL if it has none of that name.
+const void *platform_find_symbol(void *library, const char *name);
 
 // Monotonic.
 uint64_t platform_nanoseconds(void);

@@ -1,5 +1,6 @@
 #include "base/platform.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -211,6 +212,19 @@ tarsia_status platform_finish_writing(struct file_writer *writer, uint32_t seal,
         return fail_with_errno(error, "write the file", writer->failure);
     }
     return TARSIA_OK;
+}
+
+void *platform_load_library(const char *path, tarsia_error *error) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (library == NULL) {
+        // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message
+        error_format(error, TARSIA_SYSTEM_ERROR, "%s", dlerror());
+    }
+    return library;
+}
+
+const void *platform_find_symbol(void *library, const char *name) {
+    return dlsym(library, name);
 }
 
 uint64_t platform_nanoseconds(void) {

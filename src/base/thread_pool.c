@@ -1,31 +1,14 @@
 #include "base/thread_pool.h"
 
-#include <stdalign.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "base/allocator.h"
-#include "base/cpu.h"
 #include "base/error.h"
-#include "base/platform.h"
+#include "base/event.h"
 
 enum {
-    // Waking a thread costs tens of microseconds, so spinning outlasts most steps that one thread
-    // runs alone.
-    SPIN_NANOSECONDS = 500 * 1000,
-    // Past this, the awaited thread may be waiting for our core, so we offer it between looks.
-    YIELD_NANOSECONDS = 20 * 1000,
-    SPINS_PER_CLOCK_READING = 32,
     // A cursor holds the next task in its low half, and the end of the run in its high half.
     CURSOR_SHIFT = 16,
-};
-
-// A counter that threads wait on.
-struct event {
-    alignas(BLOCK_ALIGNMENT) atomic_uint count;
-    atomic_uint sleepers;
-    struct platform_lock lock;
-    struct platform_condition condition;
 };
 
 struct worker {
@@ -48,57 +31,6 @@ struct thread_pool {
     size_t started_count; // thread 0 included
     struct worker workers[];
 };
-
-static void event_create(struct event *event) {
-    platform_lock_create(&event->lock);
-    platform_condition_create(&event->condition);
-}
-
-static void event_destroy(struct event *event) {
-    platform_condition_destroy(&event->condition);
-    platform_lock_destroy(&event->lock);
-}
-
-// Both sides use sequentially consistent operations: either the sleeper sees the new count, or the
-// signaller sees the sleeper.
-static void event_signal(struct event *event) {
-    atomic_fetch_add(&event->count, 1);
-    if (atomic_load(&event->sleepers) != 0) {
-        platform_lock_acquire(&event->lock);
-        platform_condition_wake_all(&event->condition);
-        platform_lock_release(&event->lock);
-    }
-}
-
-static bool event_spin(struct event *event, unsigned seen) {
-    const uint64_t start = platform_nanoseconds();
-    for (uint64_t waited = 0; waited < SPIN_NANOSECONDS; waited = platform_nanoseconds() - start) {
-        for (int spin = 0; spin < SPINS_PER_CLOCK_READING; spin++) {
-            if (atomic_load_explicit(&event->count, memory_order_acquire) != seen) {
-                return true;
-            }
-            cpu_pause();
-        }
-        if (waited > YIELD_NANOSECONDS) {
-            platform_thread_yield();
-        }
-    }
-    return false;
-}
-
-// Returns once the count is no longer `seen`.
-static void event_wait(struct event *event, unsigned seen) {
-    if (event_spin(event, seen)) {
-        return;
-    }
-    platform_lock_acquire(&event->lock);
-    atomic_fetch_add(&event->sleepers, 1);
-    while (atomic_load(&event->count) == seen) {
-        platform_condition_wait(&event->condition, &event->lock);
-    }
-    atomic_fetch_sub(&event->sleepers, 1);
-    platform_lock_release(&event->lock);
-}
 
 // The owner takes tasks from the front of its run and helpers from the back, so that each keeps to
 // neighbouring data.

@@ -1,5 +1,4 @@
-// Runs numbered tasks on a fixed set of threads. Waiting threads spin for a bounded time, since the
-// next job is usually microseconds away, and then sleep.
+// Runs numbered tasks on a fixed set of threads.
 #ifndef TARSIA_BASE_THREAD_POOL_H
 #define TARSIA_BASE_THREAD_POOL_H
 

@@ -34,6 +34,7 @@ struct graph_tensor {
     bool is_kept; // the caller reads it after a run
     // The data was computed for this graph's shapes, and is not the model's.
     bool is_derived;
+    uint8_t device; // 1 + the number of the backend in whose memory it lies; 0 for the host's
 };
 
 enum {
@@ -50,6 +51,7 @@ struct graph_node {
     uint64_t macs;
     bool is_removed;
     bool is_dynamic; // its shapes are inferred during a run
+    uint8_t backend; // 1 + the number of the one that it is placed on; 0 leaves that open
     // For a control node of a program: its own copies of its callees, as subgraphs of the program,
     // or 0 for one that is never called; and the scratch that calling them takes.
     int32_t callees[MOST_CALLEES];
@@ -147,6 +149,9 @@ tarsia_status graph_add_node(tarsia_graph *graph, const struct operator_descript
                              const tarsia_node *node, tarsia_error *error);
 
 void graph_replace_input(tarsia_graph *graph, int32_t node, size_t input, int32_t tensor);
+
+// `tensor` has no producer, and the former output then has none.
+void graph_replace_output(tarsia_graph *graph, int32_t node, size_t output, int32_t tensor);
 
 // Gives the node at least `count` inputs, of which the new ones are left out.
 tarsia_status graph_widen_inputs(tarsia_graph *graph, int32_t node, size_t count,

@@ -100,6 +100,13 @@ void graph_replace_input(tarsia_graph *graph, int32_t node, size_t input, int32_
     link_use(graph, &reader->uses[input], tensor);
 }
 
+void graph_replace_output(tarsia_graph *graph, int32_t node, size_t output, int32_t tensor) {
+    int32_t *outputs = (int32_t *)graph->nodes[node].description.outputs.ids;
+    release_outputs(graph, &outputs[output], 1);
+    outputs[output] = tensor;
+    graph->tensors[tensor].producer = node;
+}
+
 tarsia_status graph_widen_inputs(tarsia_graph *graph, int32_t node, size_t count,
                                  tarsia_error *error) {
     struct graph_node *reader = &graph->nodes[node];

@@ -5,14 +5,7 @@
 #include "base/error.h"
 #include "graph/shape.h"
 #include "ops/operators.h"
-
-enum {
-    IMAGE_RANK = 4
-};
-
-// Axis n of the result is axis [n] of the source.
-static const int32_t to_channels_first[IMAGE_RANK] = {0, 3, 1, 2};
-static const int32_t to_channels_last[IMAGE_RANK] = {0, 2, 3, 1};
+#include "passes/layout.h"
 
 // The inputs, or the outputs.
 struct side {
@@ -134,31 +127,12 @@ static tarsia_status add_step(tarsia_graph *graph, bool is_output, const struct 
     return graph_add_node(graph, step->descriptor, &node, error);
 }
 
-static tarsia_tensor channels_first(tarsia_tensor inner) {
-    tarsia_tensor outer = inner;
-    outer.dynamic_axes = 0;
-    for (int32_t axis = 0; axis < IMAGE_RANK; axis++) {
-        const int32_t source = to_channels_first[axis];
-        outer.shape.dimensions[axis] = inner.shape.dimensions[source];
-        outer.dynamic_axes |= (inner.dynamic_axes >> source & 1U) << axis;
-        if (inner.quantization.count > 1 && inner.quantization.axis == source) {
-            outer.quantization.axis = axis;
-        }
-    }
-    return outer;
-}
-
 static tarsia_status add_transpose(tarsia_graph *graph, bool is_output, int32_t *end,
                                    tarsia_error *error) {
-    const tarsia_tensor permutation = {
-        .type = TARSIA_INT32,
-        .shape = {1, {IMAGE_RANK}},
-        .data = is_output ? to_channels_first : to_channels_last,
-        .data_bytes = sizeof(to_channels_first),
-    };
-    const struct step step = {&operator_transpose, channels_first(outer_copy(graph, *end)),
+    const tarsia_tensor *permutation = is_output ? &to_channels_first : &to_channels_last;
+    const struct step step = {&operator_transpose, tensor_channels_first(outer_copy(graph, *end)),
                               (int32_t)graph->tensor_count};
-    TRY(graph_add_tensor(graph, &permutation, TARSIA_NONE, error));
+    TRY(graph_add_tensor(graph, permutation, TARSIA_NONE, error));
     return add_step(graph, is_output, &step, end, error);
 }
 

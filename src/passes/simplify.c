@@ -93,7 +93,7 @@ static tarsia_status add_empty_outputs(tarsia_graph *graph, tarsia_error *error)
     return TARSIA_OK;
 }
 
-static void remove_dead_nodes(tarsia_graph *graph) {
+void graph_remove_dead_nodes(tarsia_graph *graph) {
     for (size_t position = graph->order.count; position > 0; position--) {
         const int32_t node = graph->order.ids[position - 1];
         if (is_dead(graph, node)) {
@@ -140,12 +140,12 @@ tarsia_status graph_simplify(tarsia_graph *graph, bool folds_pads, struct region
                              tarsia_error *error) {
     bypass_widening(graph);
     // Once before folding, so that nothing is computed in vain, and once for what it leaves unread.
-    remove_dead_nodes(graph);
+    graph_remove_dead_nodes(graph);
     TRY(fold_constants(graph, temporary, error));
     TRY(find_patterns(graph, temporary, error));
     if (folds_pads) {
         TRY(graph_fold_pads(graph, temporary, error));
     }
-    remove_dead_nodes(graph);
+    graph_remove_dead_nodes(graph);
     return add_empty_outputs(graph, error);
 }

@@ -11,4 +11,7 @@ tarsia_status graph_simplify(tarsia_graph *graph, bool folds_pads, struct region
 // Its last rewrite, which leaves the pads that it bypasses in the graph.
 tarsia_status graph_fold_pads(tarsia_graph *graph, struct region *temporary, tarsia_error *error);
 
+// Removes the nodes whose results nothing needs.
+void graph_remove_dead_nodes(tarsia_graph *graph);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/allocator.h"
 #include "base/error.h"
+#include "runtime/devices.h"
 #include "runtime/session.h"
 
 enum {
@@ -61,6 +62,7 @@ static void inherit_buffers(const tarsia_session *session, tarsia_program *progr
         }
     }
     release_buffers(session, holder);
+    devices_unload(&holder->frames->schedule);
     for (size_t frame = 0; frame < program_frame_count(holder); frame++) {
         frame_release(&holder->frames[frame]);
     }
@@ -90,6 +92,7 @@ static tarsia_status provide_arena(tarsia_session *session, const tarsia_program
 
 static void drop(tarsia_session *session, tarsia_program *program) {
     release_buffers(session, program);
+    devices_unload(&program->frames->schedule);
     for (size_t frame = 0;
          frame < program_frame_count(program) && program->frames[frame].session != NULL; frame++) {
         frame_release(&program->frames[frame]);
@@ -130,6 +133,7 @@ static tarsia_status provide(tarsia_session *session, tarsia_program *program,
         TRY(pack_program(session, program, error));
     }
     if (holder != program) {
+        TRY(devices_load(&program->frames->schedule, error));
         TRY(allocate_buffers(session, program, holder, error));
     }
     return provide_arena(session, program, error);
@@ -147,6 +151,7 @@ tarsia_status session_adopt(tarsia_session *session, tarsia_program *program, ta
             drop(session, program);
         } else if (holder != program) {
             release_buffers(session, program);
+            devices_unload(&program->frames->schedule);
         }
         return status;
     }

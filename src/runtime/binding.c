@@ -143,8 +143,3 @@ const void *tarsia_session_tensor_data(const tarsia_session *session, int32_t te
     return is_readable(session->program, tensor) ? frame_address(session->program->frames, tensor)
                                                  : NULL;
 }
-
-const tarsia_step_time *tarsia_session_step_time(const tarsia_session *session, size_t step) {
-    const struct frame *frame = session->program->frames;
-    return frame->times != NULL && step < frame->schedule.step_count ? &frame->times[step] : NULL;
-}

@@ -232,7 +232,7 @@ static tarsia_status run_while(const struct call *call, tarsia_error *error) {
 tarsia_status run_control_node(struct frame *frame, int32_t node, unsigned char *scratch,
                                tarsia_error *error) {
     struct call call = {frame, &frame->graph->nodes[node], scratch,
-                        frame_node_call(frame, node).inputs};
+                        frame_node_call(frame, node, 0).inputs};
     switch (call.node->descriptor->control) {
     case CONTROL_IF:
         return run_if(&call, error);

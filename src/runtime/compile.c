@@ -1,4 +1,4 @@
-// The pipeline from a model to a program: copy, fix shapes, verify, simplify, schedule.
+// The pipeline from a model to a program: copy, fix shapes, verify, simplify, place, schedule.
 #include "base/error.h"
 #include "graph/verify.h"
 #include "passes/simplify.h"
@@ -29,17 +29,27 @@ static tarsia_status make_frame(tarsia_program *program, size_t number, struct r
             node->scratch_bytes = control_scratch_bytes(program, graph, id);
         }
     }
+    // A callee stays on the host and in order: its step has the threads to itself.
+    const bool is_placed = number == 0 && settings->roster != NULL;
+    const tarsia_executor executor = number == 0 ? options->executor : TARSIA_EXECUTOR_LINEAR;
+    if (is_placed) {
+        TRY(graph_place(&(struct place_request){graph, settings->roster, executor,
+                                                graph->number == settings->first_subgraph,
+                                                temporary},
+                        error));
+    }
     // A callee cannot know how much of a budget its callers need.
     const bool shares_budget = number != 0 && options->memory == TARSIA_MEMORY_BUDGET;
     const struct schedule_request request = {
         .graph = graph,
         .target = settings->target,
         .backends = settings->backends.backends,
-        .backend_count = settings->backends.count,
         .fusion = options->fusion,
         .goal = shares_budget ? TARSIA_MEMORY_MIN : options->memory,
         .arena_budget = options->arena_budget,
         .temporary = temporary,
+        .roster = is_placed ? settings->roster : NULL,
+        .executor = executor,
     };
     struct frame *frame = &program->frames[number];
     *frame = (struct frame){.program = program, .graph = graph};
@@ -99,6 +109,7 @@ tarsia_status program_compile(const tarsia_model *model, const struct settings *
         return FAIL_OUT_OF_MEMORY(error);
     }
     *made = (tarsia_program){model, *settings, entry.signature, .graph = graph};
+    roster_retain(settings->roster);
     struct region temporary = graph_temporary_region(graph);
     const tarsia_status status = run_pipeline(made, entry, &temporary, error);
     region_release(&temporary);
@@ -114,13 +125,13 @@ static tarsia_status compile_options(const tarsia_model *model, const tarsia_opt
                                      isa_set allowed_isas, tarsia_program **program,
                                      tarsia_error *error) {
     struct settings settings;
-    struct entry_point entry = {.shapes = options->shapes, .shape_count = options->shape_count};
     TRY(settings_make(model, options, &settings, error));
-    TRY(options_signature(model, options->signature, &entry.signature, error));
     settings.target.isas &= allowed_isas;
-    settings.first_signature = entry.signature;
-    settings.first_subgraph = entry.signature != NULL ? entry.signature->subgraph : 0;
-    return program_compile(model, &settings, entry, program, error);
+    const struct entry_point entry = {settings.first_signature, options->shapes,
+                                      options->shape_count};
+    const tarsia_status status = program_compile(model, &settings, entry, program, error);
+    settings_release(&settings);
+    return status;
 }
 
 tarsia_status program_from_options(const tarsia_model *model, const tarsia_options *options,
@@ -145,6 +156,7 @@ tarsia_status tarsia_program_compile(const tarsia_model *model, const tarsia_opt
 
 void tarsia_program_destroy(tarsia_program *program) {
     if (program != NULL) {
+        settings_release(&program->settings);
         tarsia_graph_destroy(program->graph);
     }
 }

@@ -206,7 +206,7 @@ static bool is_trivial(const struct link *link, const struct operator_call *call
 
 tarsia_status run_dynamic_node(struct frame *frame, const struct link *link, tarsia_error *error) {
     const tarsia_id_list outputs = frame->graph->nodes[link->node].description.outputs;
-    struct operator_call call = frame_node_call(frame, link->node);
+    struct operator_call call = frame_node_call(frame, link->node, 0);
     memset(frame->shapes, 0, outputs.count * sizeof(*frame->shapes));
     TRY(link->descriptor->infer(&call, frame->shapes, error));
     bool has_elements = false;

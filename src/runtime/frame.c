@@ -38,7 +38,11 @@ tarsia_status frame_equip(struct frame *frame, tarsia_graph *graph, bool is_prof
     frame->packed = region_allocate(region, schedule->link_count, sizeof(*frame->packed));
     frame->times =
         region_allocate(region, is_profiled ? schedule->step_count : 0, sizeof(*frame->times));
-    frame->operands = region_allocate(region, most.operands, sizeof(*frame->operands));
+    frame->thread_times = region_allocate(region, is_profiled ? threads * schedule->group_count : 0,
+                                          sizeof(*frame->thread_times));
+    frame->operands = region_allocate(
+        region, schedule->task_graph.tasks != NULL ? threads * frame->image_stride : most.operands,
+        sizeof(*frame->operands));
     frame->shapes = region_allocate(region, most.dynamic_outputs, sizeof(*frame->shapes));
     frame->sinks = region_allocate(region, most.call_outputs, sizeof(*frame->sinks));
     frame->spares = region_allocate(region, most.call_outputs, sizeof(*frame->spares));
@@ -49,7 +53,7 @@ tarsia_status frame_equip(struct frame *frame, tarsia_graph *graph, bool is_prof
     if (frame->blocks == NULL || frame->packed == NULL || frame->times == NULL ||
         frame->operands == NULL || frame->shapes == NULL || frame->sinks == NULL ||
         frame->spares == NULL || frame->images == NULL || frame->values == NULL ||
-        frame->kernels == NULL) {
+        frame->kernels == NULL || frame->thread_times == NULL) {
         return FAIL_OUT_OF_MEMORY(error);
     }
     frame->times = is_profiled ? frame->times : NULL;
@@ -104,17 +108,18 @@ static void describe_operands(const struct frame *frame, tarsia_id_list list, si
     }
 }
 
-struct operator_call frame_node_call(const struct frame *frame, int32_t id) {
+struct operator_call frame_node_call(const struct frame *frame, int32_t id, size_t thread) {
+    struct operand *operands = frame->operands + thread * frame->image_stride;
     const struct graph_node *node = &frame->graph->nodes[id];
     const tarsia_id_list outputs = node->description.outputs;
     const size_t slots = node_input_slots(node);
-    describe_operands(frame, node->description.inputs, slots, frame->operands);
-    describe_operands(frame, outputs, outputs.count, frame->operands + slots);
+    describe_operands(frame, node->description.inputs, slots, operands);
+    describe_operands(frame, outputs, outputs.count, operands + slots);
     return (struct operator_call){
         .attributes = node->attributes,
-        .inputs = frame->operands,
+        .inputs = operands,
         .input_count = slots,
-        .outputs = frame->operands + slots,
+        .outputs = operands + slots,
         .output_count = outputs.count,
     };
 }

@@ -20,11 +20,13 @@ struct frame {
     const tarsia_program *program;
     const tarsia_graph *graph;
     struct schedule schedule;
-    unsigned char **blocks;  // indexed by enum block; NULL while one is unbound, or empty
-    const void **packed;     // for each link
-    tarsia_step_time *times; // for each step, if profiled
+    unsigned char **blocks;         // indexed by enum block; NULL while one is unbound, or empty
+    const void **packed;            // for each link
+    tarsia_step_time *times;        // for each step, if profiled
+    tarsia_step_time *thread_times; // then also for each thread and group
+    uint64_t origin;                // the clock at the start of the run
     // These describe the current node, and have room for any.
-    struct operand *operands;
+    struct operand *operands; // with the parallel executor each thread's, as for the images
     tarsia_shape *shapes;
     struct sink *sinks;
     struct dynamic_value *spares; // a loop's second set of values
@@ -60,8 +62,8 @@ struct sink frame_sink(const struct frame *frame, int32_t tensor);
 tarsia_status sink_store(struct pool *pool, struct sink sink, struct operand source,
                          tarsia_error *error);
 
-// Describes a node in frame->operands.
-struct operator_call frame_node_call(const struct frame *frame, int32_t id);
+// Describes a node in a thread's frame->operands.
+struct operator_call frame_node_call(const struct frame *frame, int32_t id, size_t thread);
 
 // Runs the steps, and leaves each output that is not dynamic in its block.
 tarsia_status frame_run(struct frame *frame, tarsia_error *error);

@@ -66,7 +66,7 @@ tarsia_status options_target(const tarsia_model *model, const tarsia_options *op
     return options->isa == NULL ? TARSIA_OK : parse_isa(options->isa, &target->isas, error);
 }
 
-tarsia_status options_check_memory(const tarsia_options *options, tarsia_error *error) {
+tarsia_status options_check_choices(const tarsia_options *options, tarsia_error *error) {
     if ((unsigned)options->memory > TARSIA_MEMORY_BUDGET) {
         return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected a tarsia_memory_goal, found %d",
                     (int)options->memory);
@@ -75,54 +75,15 @@ tarsia_status options_check_memory(const tarsia_options *options, tarsia_error *
         return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected a tarsia_fusion, found %d",
                     (int)options->fusion);
     }
+    if (tarsia_executor_name(options->executor) == NULL) {
+        return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected a tarsia_executor, found %d",
+                    (int)options->executor);
+    }
     if (options->arena_budget != 0 && options->memory != TARSIA_MEMORY_BUDGET) {
         return FAIL(error, TARSIA_INVALID_ARGUMENT,
                     "expected the goal TARSIA_MEMORY_BUDGET with an arena_budget, found another");
     }
     return TARSIA_OK;
-}
-
-static void add_backend(struct backend_list *list, const struct backend *backend) {
-    for (size_t index = 0; index < list->count; index++) {
-        if (list->backends[index] == backend) {
-            return;
-        }
-    }
-    list->backends[list->count++] = backend;
-}
-
-static const struct backend *find_backend(const char *name, size_t length) {
-    static const struct backend *const known[BACKEND_COUNT] = {&cpu_backend, &reference_backend};
-    for (size_t index = 0; index < BACKEND_COUNT; index++) {
-        if (strlen(known[index]->name) == length && memcmp(known[index]->name, name, length) == 0) {
-            return known[index];
-        }
-    }
-    return NULL;
-}
-
-tarsia_status options_backends(const tarsia_model *model, const tarsia_options *options,
-                               struct backend_list *list, tarsia_error *error) {
-    list->count = 0;
-    const char *name = options->backends != NULL ? options->backends : model->package.backends;
-    if (name == NULL) {
-        name = cpu_backend.name;
-    }
-    for (;;) {
-        const size_t length = strcspn(name, ",");
-        const struct backend *backend = find_backend(name, length);
-        if (backend == NULL) {
-            return FAIL(error, TARSIA_INVALID_ARGUMENT,
-                        "expected the backend cpu or reference, found '%.*s'",
-                        (int)min_size(length, TARSIA_ERROR_CAPACITY), name);
-        }
-        add_backend(list, backend);
-        if (name[length] == '\0') {
-            add_backend(list, &reference_backend);
-            return TARSIA_OK;
-        }
-        name += length + 1;
-    }
 }
 
 tarsia_status options_signature(const tarsia_model *model, const char *name,

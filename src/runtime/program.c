@@ -15,6 +15,10 @@ const char *tarsia_program_isa(const tarsia_program *program) {
     return isa_name(isa_best(program->settings.target.isas));
 }
 
+tarsia_executor tarsia_program_executor(const tarsia_program *program) {
+    return program->settings.options.executor;
+}
+
 uint64_t tarsia_program_planning_time(const tarsia_program *program) {
     uint64_t nanoseconds = 0;
     for (size_t frame = 0; frame < program_frame_count(program); frame++) {
@@ -82,6 +86,15 @@ const tarsia_arena_buffer *tarsia_program_buffer(const tarsia_program *program, 
                : NULL;
 }
 
+size_t tarsia_program_device_count(const tarsia_program *program) {
+    return program->frames->schedule.device_count;
+}
+
+const tarsia_device *tarsia_program_device(const tarsia_program *program, size_t index) {
+    const struct schedule *schedule = &program->frames->schedule;
+    return index < schedule->device_count ? &schedule->devices[index].description : NULL;
+}
+
 tarsia_storage tarsia_program_tensor_storage(const tarsia_program *program, int32_t tensor) {
     return graph_has_tensor(program->graph, tensor)
                ? program->frames->schedule.placements[tensor].storage
@@ -109,6 +122,15 @@ const char *tarsia_storage_name(tarsia_storage storage) {
         [TARSIA_STORAGE_DYNAMIC] = "dynamic",
     };
     return (size_t)storage < COUNT_OF(names) ? names[storage] : "unknown";
+}
+
+const char *tarsia_executor_name(tarsia_executor executor) {
+    static const char *const names[] = {
+        [TARSIA_EXECUTOR_LINEAR] = "linear",
+        [TARSIA_EXECUTOR_DATAFLOW] = "dataflow",
+        [TARSIA_EXECUTOR_PARALLEL] = "parallel",
+    };
+    return (size_t)executor < COUNT_OF(names) ? names[executor] : NULL;
 }
 
 static const struct {

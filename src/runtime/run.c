@@ -42,16 +42,25 @@ static tarsia_status begin(tarsia_session *session, tarsia_error *error) {
     return bind_blocks(session, error);
 }
 
-static tarsia_status run(tarsia_session *session, tarsia_error *error) {
+static tarsia_status run_frame(tarsia_session *session, tarsia_error *error) {
     struct frame *frame = session->program->frames;
     for (size_t index = 0; index < frame->schedule.dynamic_count; index++) {
         value_release(&session->pool, &frame->values[index]);
     }
-    const tarsia_status status = frame_run(frame, error);
+    return frame_run(frame, error);
+}
+
+static tarsia_status run(tarsia_session *session, tarsia_error *error) {
+    const tarsia_status status = run_frame(session, error);
     if (status != TARSIA_OK) {
         model_add_context(session->model, error);
     }
     return status;
+}
+
+tarsia_status session_run_plainly(tarsia_session *session, tarsia_error *error) {
+    TRY(begin(session, error));
+    return run_frame(session, error);
 }
 
 tarsia_status tarsia_session_run(tarsia_session *session, tarsia_error *error) {

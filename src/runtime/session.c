@@ -11,9 +11,18 @@ static size_t own_bytes(const tarsia_model *model) {
            model->graph->family->variable_count * sizeof(struct dynamic_value);
 }
 
+static size_t lane_count(const tarsia_program *program) {
+    const bool is_parallel = program->settings.options.executor == TARSIA_EXECUTOR_PARALLEL;
+    return 1 + (is_parallel ? program->frames->schedule.device_count : 0);
+}
+
+static size_t pool_bytes(size_t threads) {
+    return threads > 1 ? thread_pool_bytes(threads) : 0;
+}
+
 size_t session_bookkeeping_bytes(const tarsia_program *program) {
-    const size_t threads = program->settings.target.thread_count;
-    return own_bytes(program->model) + (threads > 1 ? thread_pool_bytes(threads) : 0);
+    return own_bytes(program->model) + pool_bytes(program->settings.target.thread_count) +
+           pool_bytes(lane_count(program));
 }
 
 static tarsia_session *allocate_session(tarsia_model *model, size_t pool_limit) {
@@ -51,6 +60,10 @@ static tarsia_status equip(tarsia_session *session, tarsia_program *program,
         session == NULL ? FAIL_OUT_OF_MEMORY(error) : allocate_state(session, error);
     if (status == TARSIA_OK && threads > 1) {
         status = thread_pool_create(session_allocator(session), threads, &session->threads, error);
+    }
+    if (status == TARSIA_OK && lane_count(program) > 1) {
+        status = thread_pool_create(session_allocator(session), lane_count(program),
+                                    &session->lanes, error);
     }
     if (status != TARSIA_OK) {
         tarsia_program_destroy(program);
@@ -101,6 +114,7 @@ void tarsia_session_destroy(tarsia_session *session) {
     const tarsia_allocator *allocator = session_allocator(session);
     const struct graph_family *model = session->model->graph->family;
     thread_pool_destroy(session->threads);
+    thread_pool_destroy(session->lanes);
     session_drop_programs(session);
     for (size_t index = 0; index < model->variable_count; index++) {
         value_release(&session->pool, &session->variables[index]);

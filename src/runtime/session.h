@@ -22,8 +22,10 @@ struct tarsia_session {
     // the inputs' and outputs' buffers.
     tarsia_program *program;
     struct thread_pool *threads; // NULL with one thread
-    struct user_buffer arena;    // `bytes` is the size of the session's own
-    size_t bound_arena_bytes;    // of the caller's, if `arena.data` is that
+    // For the parallel executor: a thread to lead the host, and one for each device; or NULL.
+    struct thread_pool *lanes;
+    struct user_buffer arena; // `bytes` is the size of the session's own
+    size_t bound_arena_bytes; // of the caller's, if `arena.data` is that
     unsigned char *state;
     const char *weight_file; // only while the session is being made
     struct pool pool;
@@ -46,6 +48,9 @@ tarsia_status session_of_program(tarsia_model *model, tarsia_program *program,
 
 // Fails for NULL, and during a run in the background.
 tarsia_status session_require_idle(const tarsia_session *session, tarsia_error *error);
+
+// As tarsia_session_run, but the message does not name the model.
+tarsia_status session_run_plainly(tarsia_session *session, tarsia_error *error);
 
 // Makes a program the one in use, and gives it memory and packed weights. If this fails the session
 // is as it was, and a new program is destroyed.

@@ -5,17 +5,29 @@
 #include "passes/interface.h"
 #include "runtime/options.h"
 
+static const char *backend_names(const tarsia_model *model, const tarsia_options *options) {
+    const char *names = options->backends != NULL ? options->backends : model->package.backends;
+    return names != NULL ? names : cpu_backend.name;
+}
+
 tarsia_status settings_make(const tarsia_model *model, const tarsia_options *options,
                             struct settings *settings, tarsia_error *error) {
     *settings = (struct settings){.options = *options};
     TRY(options_target(model, options, &settings->target, error));
-    TRY(options_check_memory(options, error));
-    TRY(options_backends(model, options, &settings->backends, error));
+    TRY(options_check_choices(options, error));
     if (options->kept_tensors.count != 0) {
         REQUIRE_ARGUMENT(options->kept_tensors.ids, error);
     }
     if (options->port_form_count != 0) {
         REQUIRE_ARGUMENT(options->port_forms, error);
+    }
+    TRY(options_signature(model, options->signature, &settings->first_signature, error));
+    if (settings->first_signature != NULL) {
+        settings->first_subgraph = settings->first_signature->subgraph;
+    }
+    if (options->observer != NULL) {
+        settings->observer = *options->observer;
+        settings->options.profile |= options->observer->step != NULL;
     }
     settings->options.backends = NULL;
     settings->options.isa = NULL;
@@ -23,7 +35,16 @@ tarsia_status settings_make(const tarsia_model *model, const tarsia_options *opt
     settings->options.signature = NULL;
     settings->options.shapes = NULL;
     settings->options.shape_count = 0;
-    return TARSIA_OK;
+    settings->options.placement = NULL;
+    settings->options.observer = NULL;
+    const struct roster_request request = {model, settings->first_subgraph,
+                                           backend_names(model, options), options->placement,
+                                           settings->observer};
+    return roster_make(&request, &settings->backends, &settings->roster, error);
+}
+
+void settings_release(const struct settings *settings) {
+    roster_release(settings->roster);
 }
 
 static bool keep_port_forms(tarsia_options *options, struct region *region) {

@@ -20,6 +20,9 @@ static tarsia_options run_options(const tarsia_options *given) {
         .arena_budget = given->arena_budget,
         .fusion = given->fusion,
         .cache_bytes = given->cache_bytes,
+        .placement = given->placement,
+        .observer = given->observer,
+        .executor = given->executor,
     };
 }
 
@@ -134,19 +137,40 @@ static tarsia_status set_shapes(const tarsia_options *options, const tarsia_sign
     return TARSIA_OK;
 }
 
+static tarsia_status compile(tarsia_trainer *trainer, const tarsia_signature *signature,
+                             const struct settings *settings, tarsia_error *error) {
+    const tarsia_train_options *options = &trainer->options;
+    TRY(set_shapes(&options->run, signature, trainer->trainee.graph, error));
+    TRY(trainee_make(&trainer->trainee, options, error));
+    TRY(training_plan_choose(&trainer->trainee, options, settings, &trainer->plan, error));
+    return compile_evaluation(trainer, settings, error);
+}
+
+// The graph that is trained has other nodes than the model's.
+static tarsia_status refuse_node_rules(const tarsia_placement *placement, tarsia_error *error) {
+    for (size_t index = 0;
+         placement != NULL && placement->rules != NULL && index < placement->rule_count; index++) {
+        if (placement->rules[index].operator_name == NULL) {
+            return FAIL(error, TARSIA_INVALID_ARGUMENT,
+                        "expected training to be placed by operator, found a rule about nodes");
+        }
+    }
+    return TARSIA_OK;
+}
+
 static tarsia_status plan(tarsia_trainer *trainer, const tarsia_signature *signature,
                           tarsia_error *error) {
     tarsia_train_options *options = &trainer->options;
     const tarsia_options run = run_options(&options->run);
     struct settings settings;
     TRY(train_options_complete(options, error));
+    TRY(refuse_node_rules(run.placement, error));
     TRY(settings_make(trainer->source, &run, &settings, error));
     settings.target.isas &=
         options->plan_only ? cpu_architecture_isas() : trainer->source->host_isas;
-    TRY(set_shapes(&options->run, signature, trainer->trainee.graph, error));
-    TRY(trainee_make(&trainer->trainee, options, error));
-    TRY(training_plan_choose(&trainer->trainee, options, &settings, &trainer->plan, error));
-    TRY(compile_evaluation(trainer, &settings, error));
+    const tarsia_status status = compile(trainer, signature, &settings, error);
+    settings_release(&settings);
+    TRY(status);
     TRY(describe_samples(trainer, error));
     options->run = settings.options;
     options->micro_batch_size = trainer->plan.micro_batch_size;

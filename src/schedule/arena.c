@@ -10,13 +10,31 @@ static const uint64_t planning_effort = 100000;
 // A model that runs for less than this, a few milliseconds, gets the one quickest solver.
 static const double fewest_cycles_for_portfolio = 20e6;
 
+static size_t find_peak_step(const struct flow *flow, const tarsia_plan *plan) {
+    const struct schedule *schedule = flow->schedule;
+    if (!flow_is_concurrent(flow)) {
+        return schedule->group_count == 0
+                   ? 0
+                   : schedule->groups[plan->peak_time].description.first_step;
+    }
+    // Times are not groups then, so this takes the youngest buffer's.
+    size_t step = 0;
+    for (size_t index = 0; index < plan->peak_buffers.count; index++) {
+        const size_t buffer = plan->peak_buffers.items[index];
+        step = max_size(step,
+                        buffer < schedule->buffer_count ? schedule->buffers[buffer].first_step : 0);
+    }
+    return step;
+}
+
 static void apply_plan(const struct flow *flow, const tarsia_plan *plan) {
     struct schedule *schedule = flow->schedule;
     for (size_t index = 0; index < schedule->buffer_count; index++) {
         tarsia_arena_buffer *buffer = &schedule->buffers[index];
         buffer->offset = (size_t)plan->placements[index].offset;
         if (buffer->storage == TARSIA_STORAGE_SCRATCH) {
-            schedule->groups[plan->placements[index].begin].scratch_offset = buffer->offset;
+            schedule->groups[schedule->steps[buffer->first_step].description.group].scratch_offset =
+                buffer->offset;
         }
     }
     for (size_t tensor = 0; tensor < flow->graph->tensor_count; tensor++) {
@@ -28,8 +46,7 @@ static void apply_plan(const struct flow *flow, const tarsia_plan *plan) {
     schedule->arena_bytes = (size_t)plan->arena_bytes;
     schedule->lower_bound_bytes = (size_t)plan->lower_bound_bytes;
     schedule->optimal = plan->optimal;
-    schedule->peak_step =
-        schedule->group_count == 0 ? 0 : schedule->groups[plan->peak_time].description.first_step;
+    schedule->peak_step = find_peak_step(flow, plan);
 }
 
 static tarsia_status describe(const struct storage *storage, struct region *region,
@@ -64,15 +81,16 @@ static tarsia_status describe(const struct storage *storage, struct region *regi
     if (sum > PTRDIFF_MAX || sum > TARSIA_PLAN_LIMIT / 2) {
         return FAIL(error, TARSIA_OUT_OF_MEMORY, "the tensors exceed the address space");
     }
-    return TARSIA_OK;
+    return flow_is_concurrent(storage->flow) ? arena_restate(storage, region, problem, error)
+                                             : TARSIA_OK;
 }
 
 tarsia_status arena_plan(const struct storage *storage, double cycles, tarsia_error *error) {
     const tarsia_allocator *allocator = &storage->flow->request->temporary->allocator;
-    const tarsia_plan_options options = {.solver =
-                                             cycles < fewest_cycles_for_portfolio ? "sweep" : NULL,
-                                         .effort = planning_effort,
-                                         .allocator = allocator};
+    const bool is_hasty =
+        cycles < fewest_cycles_for_portfolio && !flow_is_concurrent(storage->flow);
+    const tarsia_plan_options options = {
+        .solver = is_hasty ? "sweep" : NULL, .effort = planning_effort, .allocator = allocator};
     struct region region = region_make(allocator);
     tarsia_plan_problem problem;
     tarsia_plan *plan = NULL;

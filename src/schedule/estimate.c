@@ -329,9 +329,12 @@ static bool can_grow(const struct estimator *estimator) {
         steps[number].extent.batches != steps[group->last_step].extent.batches) {
         return false;
     }
+    // A step that the group does not read could as well run beside it.
+    if (estimator->demands[number].group_number != estimator->group_number) {
+        return number == group->last_step || !steps[number].has_one_thread;
+    }
     // Two threads would both write the rows at their border.
     return !estimator->pace.is_private ||
-           estimator->demands[number].group_number != estimator->group_number ||
            !outlives(estimator->flow, &steps[number], (size_t)group->last_step);
 }
 

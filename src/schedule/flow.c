@@ -83,7 +83,9 @@ static void place_results(struct flow *flow) {
         for (size_t index = 0; index < outputs.count; index++) {
             struct value *value = value_of(flow, outputs.ids[index]);
             const size_t bytes = tarsia_tensor_bytes(flow_tensor(flow, outputs.ids[index]));
-            if (value->block == BLOCK_NONE && bytes != 0) {
+            if (flow->graph->tensors[outputs.ids[index]].device != 0) {
+                value->block = BLOCK_DEVICE;
+            } else if (value->block == BLOCK_NONE && bytes != 0) {
                 value->block = BLOCK_ARENA;
                 value->arena_bytes = round_up(bytes, BLOCK_ALIGNMENT);
             }
@@ -98,6 +100,7 @@ static void trace_reads(struct flow *flow, int32_t number) {
         struct value *value = value_of(flow, read.tensor);
         read.writer = value->writer;
         value->reader_count += value->last_reader != number;
+        value->first_reader = value->first_reader != TARSIA_NONE ? value->first_reader : number;
         value->last_reader = number;
         size_t place = index;
         for (; place > 0 && step->reads[place - 1].writer < read.writer && step->has_bands;
@@ -113,6 +116,7 @@ void flow_trace(struct flow *flow) {
     for (size_t tensor = 0; tensor < flow->graph->tensor_count; tensor++) {
         struct value *value = &flow->values[tensor];
         value->writer = TARSIA_NONE;
+        value->first_reader = TARSIA_NONE;
         value->last_reader = TARSIA_NONE;
         value->reader_count = 0;
     }

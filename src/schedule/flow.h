@@ -9,9 +9,10 @@
 struct value {
     int32_t root; // the tensor of which this one is a reshape, or itself
     int32_t block;
-    size_t offset;      // in the state or the pool
+    size_t offset;      // in the state, the pool or a device's arena
     size_t arena_bytes; // rounded up; 0 in any other block
     int32_t writer;
+    int32_t first_reader; // or TARSIA_NONE
     int32_t last_reader;  // the writer if there is none; past the last step if it is kept
     int32_t reader_count; // of steps
     bool is_kept;
@@ -35,12 +36,23 @@ tarsia_status steps_make(const struct schedule_request *request, struct schedule
 // Puts the steps in an order with a low peak of live bytes, and traces them.
 tarsia_status steps_order(struct flow *flow, tarsia_error *error);
 
+// Marks the steps that are to have one thread.
+tarsia_status branches_choose(const struct flow *flow, tarsia_error *error);
+
+// Gives the tensors on devices their offsets, and each device its groups.
+tarsia_status devices_plan(const struct flow *flow, tarsia_error *error);
+
 // Finds the roots and their blocks, and traces the steps.
 tarsia_status flow_make(const struct schedule_request *request, struct schedule *schedule,
                         struct flow *flow, tarsia_error *error);
 
 // Sets the writers and readers, in values and in reads, for the present order of the steps.
 void flow_trace(struct flow *flow);
+
+// Whether steps may run in another order than that of their numbers.
+static inline bool flow_is_concurrent(const struct flow *flow) {
+    return flow->schedule->task_graph.tasks != NULL;
+}
 
 static inline struct value *value_of(const struct flow *flow, int32_t tensor) {
     return &flow->values[flow->values[tensor].root];
@@ -69,7 +81,7 @@ static inline bool reads_in_place(const struct flow *flow, const struct step *st
                                   const struct read *read) {
     const tarsia_tensor *input = flow_tensor(flow, read->tensor);
     const tarsia_tensor *output = flow_tensor(flow, step->outputs.ids[0]);
-    return link_is_elementwise(read->link) &&
+    return link_is_elementwise(read->link) && step->offload == NULL &&
            tarsia_type_bytes(input->type) == tarsia_type_bytes(output->type) &&
            tarsia_shape_elements(&input->shape) == tarsia_shape_elements(&output->shape);
 }

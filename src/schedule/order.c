@@ -247,7 +247,8 @@ static bool is_chain(const struct schedule *schedule) {
 
 tarsia_status steps_order(struct flow *flow, tarsia_error *error) {
     if (flow->request->fusion == TARSIA_FUSION_NONE || flow->schedule->is_ordered ||
-        flow->graph->ordering_count != 0 || is_chain(flow->schedule)) {
+        flow->schedule->has_offloads || flow->graph->ordering_count != 0 ||
+        is_chain(flow->schedule)) {
         return TARSIA_OK;
     }
     struct region region = region_make(&flow->request->temporary->allocator);

@@ -1,6 +1,8 @@
 // Lets a group's output use the bytes of an input that dies in it. The two either coincide, where
 // an element-wise node replaces each element, or overlap, with the output far enough below that it
 // never catches up with the rows that are still to be read.
+//
+// Where groups run in any order, they only coincide, and only if no other group reads the input.
 #include "schedule/bands.h"
 #include "schedule/storage.h"
 
@@ -95,6 +97,7 @@ static void coincide(struct storage *storage, struct home *output, struct home *
     input->block = output->block;
     input->last_group = output->last_group;
     input->is_kept = output->is_kept;
+    input->is_shared = output->is_shared;
     output->host = (int32_t)(input - storage->homes);
 }
 
@@ -108,7 +111,8 @@ static size_t list_dying_inputs(const struct storage *storage, int32_t number,
             struct home *host = host_of(storage, schedule->steps[step].reads[index].tensor);
             bool is_wanted = host->block == BLOCK_ARENA && host->first_group < number &&
                              host->last_group == number && !host->is_kept &&
-                             count < MOST_INPUTS_TRIED;
+                             count < MOST_INPUTS_TRIED &&
+                             !(host->is_shared && flow_is_concurrent(storage->flow));
             for (size_t earlier = 0; earlier < count; earlier++) {
                 is_wanted = is_wanted && inputs[earlier] != host;
             }
@@ -142,7 +146,7 @@ void overwrite_input(struct storage *storage, size_t number) {
         }
         const int64_t saved = min_int((int64_t)host_bytes(storage, inputs[index]),
                                       (int64_t)host_bytes(storage, output) - chase.lead);
-        if (saved > most_saved) {
+        if (saved > most_saved && !flow_is_concurrent(storage->flow)) {
             most_saved = saved;
             output->overwrites = (int32_t)(inputs[index] - storage->homes);
             output->distance = (size_t)chase.lead;

@@ -115,6 +115,7 @@ static void join(struct storage *storage, const struct part *part) {
         (size_t)place->channels.begin * tarsia_type_bytes(flow_tensor(flow, output)->type);
     part->host->first_group = (int32_t)min_int(part->host->first_group, home->first_group);
     part->host->has_parts = true;
+    part->host->is_shared |= home->is_shared;
 }
 
 static void join_inputs(struct storage *storage, const struct grouping *grouping,

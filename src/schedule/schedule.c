@@ -24,6 +24,7 @@ struct scheduler {
 static tarsia_status realise(struct scheduler *scheduler, const struct grouping *grouping,
                              tarsia_error *error) {
     storage_assign(&scheduler->storage, grouping);
+    TRY(tasks_assign(&scheduler->flow, grouping, error));
     return arena_plan(&scheduler->storage, grouping->cycles, error);
 }
 
@@ -183,10 +184,14 @@ tarsia_status schedule_build(const struct schedule_request *request, struct sche
                              tarsia_error *error) {
     *schedule = (struct schedule){0};
     struct scheduler scheduler = {0};
+    TRY(devices_make(request, schedule, error));
     TRY(steps_make(request, schedule, error));
     const uint64_t start = platform_nanoseconds();
     TRY(flow_make(request, schedule, &scheduler.flow, error));
     TRY(steps_order(&scheduler.flow, error));
+    TRY(devices_plan(&scheduler.flow, error));
+    TRY(branches_choose(&scheduler.flow, error));
+    TRY(tasks_reserve(&scheduler.flow, error));
     TRY(equip(&scheduler, error));
     TRY(request->goal == TARSIA_MEMORY_FAST
             ? find_balanced(&scheduler, request->target.thread_count, &scheduler.best, error)

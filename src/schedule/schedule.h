@@ -5,7 +5,9 @@
 
 #include "backends/backend.h"
 #include "graph/graph.h"
+#include "schedule/offload.h"
 #include "schedule/partition.h"
+#include "schedule/tasks.h"
 #include "tarsia/program.h"
 
 enum {
@@ -15,10 +17,11 @@ enum {
 
 // The blocks of memory that a session has. Input i is BLOCK_FIRST_USER + i, and the outputs follow.
 enum block {
-    BLOCK_POOL = -4,  // a dynamic tensor
-    BLOCK_TILE = -3,  // in its step's scratch
-    BLOCK_LINES = -2, // in its group's scratch
-    BLOCK_NONE = -1,  // a constant, or not stored at all
+    BLOCK_DEVICE = -5, // in the arena of the tensor's device
+    BLOCK_POOL = -4,   // a dynamic tensor
+    BLOCK_TILE = -3,   // in its step's scratch
+    BLOCK_LINES = -2,  // in its group's scratch
+    BLOCK_NONE = -1,   // a constant, or not stored at all
     BLOCK_ARENA,
     BLOCK_STATE,
     BLOCK_FIRST_USER,
@@ -81,6 +84,10 @@ struct step {
     size_t tile_count;
     size_t tile_element_bytes;
     bool has_bands; // it may run in a group, some rows at a time
+    // It has effects that no tensor shows, so such steps keep their order under every executor.
+    bool is_serial;
+    bool has_one_thread;     // since others run beside it
+    struct offload *offload; // NULL unless a plug-in runs it
 
     // The rest depends on the grouping.
     struct tiling tiling;
@@ -114,6 +121,10 @@ struct schedule {
     size_t peak_step;
     size_t dynamic_count;
     bool is_ordered; // some step uses state, so the steps keep their order
+    bool has_offloads;
+    struct device *devices;
+    size_t device_count;
+    struct task_graph task_graph;
     uint64_t planning_nanoseconds;
 };
 
@@ -121,11 +132,12 @@ struct schedule_request {
     tarsia_graph *graph; // not changed, but its region holds the schedule
     struct target target;
     const struct backend *const *backends; // in order of preference; the last takes every node
-    size_t backend_count;
     tarsia_fusion fusion;
     tarsia_memory_goal goal;
     size_t arena_budget;
     struct region *temporary;
+    const struct roster *roster; // if the graph has been placed
+    tarsia_executor executor;
 };
 
 tarsia_status schedule_build(const struct schedule_request *request, struct schedule *schedule,

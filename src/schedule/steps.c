@@ -15,7 +15,8 @@ enum {
 struct member {
     struct link link; // without a call if the node needs no step
     const char *backend;
-    bool is_ordered; // it may write state, or calls, or has an ordering edge
+    const struct plugin *plugin; // if that is one
+    bool is_ordered;             // it may write state, or calls, or has an ordering edge
     bool reads_state;
     size_t position; // in the graph's order, from 1
     int32_t tail;    // the last node of its step
@@ -52,14 +53,37 @@ static bool needs_step(const tarsia_graph *graph, int32_t node) {
     return false;
 }
 
-static bool has_state(const tarsia_graph *graph, tarsia_id_list tensors) {
+static bool has_flag(const tarsia_graph *graph, tarsia_id_list tensors, tarsia_tensor_flag flag) {
     for (size_t index = 0; index < tensors.count; index++) {
         if (tensors.ids[index] != TARSIA_NONE &&
-            tensor_is_state(&graph->tensors[tensors.ids[index]])) {
+            (graph->tensors[tensors.ids[index]].description.flags & flag) != 0) {
             return true;
         }
     }
     return false;
+}
+
+static tarsia_status ask_backends(const struct schedule_request *request, struct member *member,
+                                  tarsia_error *error) {
+    const struct kernel_request asked = {member->link.descriptor, member->link.call,
+                                         &request->target, graph_region(request->graph)};
+    const uint8_t mark = request->graph->nodes[member->link.node].backend;
+    const struct backend *placed[] = {NULL, &reference_backend};
+    struct kernel *kernel = &member->link.kernel;
+    if (mark != 0) {
+        const struct roster_entry *entry = &request->roster->backends[mark - 1];
+        member->backend = entry->name;
+        member->plugin = entry->plugin;
+        kernel->name = entry->plugin != NULL ? member->link.descriptor->name : NULL;
+        placed[0] = entry->built_in;
+    }
+    for (const struct backend *const *backend = mark != 0 ? placed : request->backends;
+         kernel->name == NULL; backend++) {
+        *kernel = (struct kernel){0};
+        member->backend = (*backend)->name;
+        TRY((*backend)->prepare(&asked, kernel, error));
+    }
+    return TARSIA_OK;
 }
 
 static tarsia_status choose_kernel(struct step_maker *maker, int32_t id, tarsia_error *error) {
@@ -73,9 +97,9 @@ static tarsia_status choose_kernel(struct step_maker *maker, int32_t id, tarsia_
     TRY(graph_node_call(maker->graph, id, region, call, error));
     struct member *member = &maker->members[id];
     member->link = (struct link){.node = id, .descriptor = node->descriptor, .call = call};
-    member->reads_state = has_state(maker->graph, node->description.inputs);
+    member->reads_state = has_flag(maker->graph, node->description.inputs, TARSIA_TENSOR_STATE);
     member->is_ordered |= node->descriptor->control != CONTROL_NONE ||
-                          has_state(maker->graph, node->description.outputs);
+                          has_flag(maker->graph, node->description.outputs, TARSIA_TENSOR_STATE);
     maker->schedule->is_ordered |= member->is_ordered || member->reads_state;
     if (is_unplanned(node)) {
         member->backend = node->is_dynamic ? "dynamic" : "control";
@@ -83,14 +107,7 @@ static tarsia_status choose_kernel(struct step_maker *maker, int32_t id, tarsia_
             (struct kernel){.name = node->descriptor->name, .scratch_bytes = node->scratch_bytes};
         return TARSIA_OK;
     }
-    const struct kernel_request kernel_request = {node->descriptor, call, &request->target, region};
-    struct kernel *kernel = &member->link.kernel;
-    for (size_t index = 0; index < request->backend_count && kernel->name == NULL; index++) {
-        *kernel = (struct kernel){0};
-        member->backend = request->backends[index]->name;
-        TRY(request->backends[index]->prepare(&kernel_request, kernel, error));
-    }
-    return TARSIA_OK;
+    return ask_backends(request, member, error);
 }
 
 // A step has at most one. Element-wise nodes and pads compute any tile as cheaply as any other.
@@ -99,7 +116,18 @@ static bool is_main(const struct link *link) {
 }
 
 static bool can_fuse(const struct member *member) {
+    if (member->plugin != NULL) {
+        return member->plugin->traits.fuses && member->link.call->output_count == 1 &&
+               offload_kind_of(member->link.descriptor) == OFFLOAD_COMPUTE;
+    }
     return member->link.kernel.run_window != NULL && !member->is_ordered;
+}
+
+static bool is_serial(const tarsia_graph *graph, const struct member *member) {
+    const struct graph_node *node = &graph->nodes[member->link.node];
+    return member->is_ordered || member->reads_state || node->is_dynamic ||
+           (node->descriptor->traits & OPERATOR_IMPURE) != 0 ||
+           has_flag(graph, node->description.inputs, TARSIA_TENSOR_DYNAMIC);
 }
 
 static int32_t output_of(const struct step_maker *maker, int32_t node) {
@@ -134,6 +162,25 @@ static int32_t find_step_to_join(const struct step_maker *maker, const struct me
     return fits ? first->tail : TARSIA_NONE;
 }
 
+// A plug-in has its say about each longer step.
+static tarsia_status confirm_joining(const struct step_maker *maker, const struct member *member,
+                                     int32_t *tail, tarsia_error *error) {
+    if (member->plugin == NULL || *tail == TARSIA_NONE) {
+        return TARSIA_OK;
+    }
+    int32_t nodes[MOST_STEP_LINKS] = {member->link.node};
+    size_t count = 1;
+    for (int32_t node = maker->members[*tail].head; node != TARSIA_NONE;
+         node = maker->members[node].next) {
+        nodes[count++] = node;
+    }
+    bool is_supported = false;
+    TRY(plugin_supports(member->plugin, maker->graph, (tarsia_id_list){nodes, count},
+                        &maker->request->temporary->allocator, &is_supported, error));
+    *tail = is_supported ? *tail : TARSIA_NONE;
+    return TARSIA_OK;
+}
+
 // From the last node to the first, so that consumers have their steps already.
 static tarsia_status form_chains(struct step_maker *maker, tarsia_error *error) {
     const tarsia_graph *graph = maker->graph;
@@ -148,7 +195,8 @@ static tarsia_status form_chains(struct step_maker *maker, tarsia_error *error) 
         // A kernel of the whole node may write to the state that it reads.
         member->is_ordered |= member->reads_state && member->link.kernel.run_window == NULL;
         maker->barrier = member->is_ordered ? position : maker->barrier;
-        const int32_t joined = find_step_to_join(maker, member);
+        int32_t joined = find_step_to_join(maker, member);
+        TRY(confirm_joining(maker, member, &joined, error));
         member->tail = joined != TARSIA_NONE ? joined : node;
         struct member *tail = &maker->members[member->tail];
         member->next = joined != TARSIA_NONE ? tail->head : TARSIA_NONE;
@@ -259,9 +307,13 @@ static tarsia_status make_step(const struct step_maker *maker, const struct memb
         *nodes++ = node;
         step->main = is_main(links) ? links : step->main;
         step->description.macs += maker->graph->nodes[node].macs;
+        step->is_serial |= is_serial(maker->graph, &maker->members[node]);
         links++;
     }
     step->description.node = step->main->node;
+    if (tail->plugin != NULL) {
+        TRY(offload_make(maker->request, maker->schedule, tail->plugin, step, error));
+    }
     step->description.kernel = step->main->kernel.name;
     step->read_count = list_reads(maker, step, NULL);
     step->reads =
@@ -271,7 +323,7 @@ static tarsia_status make_step(const struct step_maker *maker, const struct memb
     }
     list_reads(maker, step, step->reads);
     assign_tiles(maker, step);
-    step->has_bands = can_fuse(tail) && step->extent.rows > 1 &&
+    step->has_bands = can_fuse(tail) && tail->plugin == NULL && step->extent.rows > 1 &&
                       (int64_t)step->extent.batches * step->extent.rows <= MOST_BANDED_ROWS &&
                       step->read_count <= MOST_BANDED_READS;
     return TARSIA_OK;

@@ -37,6 +37,9 @@ static void reset_homes(struct storage *storage) {
             .first_group = group_of_step(flow->schedule, value->writer),
             .last_group = is_written ? group_of_step(flow->schedule, value->last_reader) : 0,
             .is_kept = value->is_kept,
+            .is_shared =
+                value->reader_count > 1 && group_of_step(flow->schedule, value->first_reader) !=
+                                               group_of_step(flow->schedule, value->last_reader),
             .overwrites = TARSIA_NONE,
         };
         struct placement *placement = &flow->schedule->placements[id];
@@ -134,7 +137,8 @@ static tarsia_storage storage_of(const struct storage *storage, int32_t id) {
     if (tensor->is_input || tensor->is_output) {
         return TARSIA_STORAGE_USER;
     }
-    const bool owns_buffer = host == &storage->homes[id] && host->block == BLOCK_ARENA;
+    const bool owns_buffer =
+        host == &storage->homes[id] && (host->block == BLOCK_ARENA || host->block == BLOCK_DEVICE);
     return owns_buffer ? TARSIA_STORAGE_AUXILIARY : TARSIA_STORAGE_VIEW;
 }
 

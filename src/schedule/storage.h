@@ -17,6 +17,7 @@ struct home {
     int32_t last_group;
     bool is_kept;
     bool has_parts;
+    bool is_shared; // several groups read what it holds
     // The host that it may overlap if it starts `distance` bytes below; or TARSIA_NONE.
     int32_t overwrites;
     size_t distance;
@@ -49,6 +50,11 @@ void join_parts(struct storage *storage, const struct grouping *grouping);
 
 // Lets a group's output replace, or overlap, an input that dies in it.
 void overwrite_input(struct storage *storage, size_t number);
+
+// Turns a problem with the schedule's buffers and their lifetimes into one with its tasks. The
+// first buffers stay the same ones.
+tarsia_status arena_restate(const struct storage *storage, struct region *region,
+                            tarsia_plan_problem *problem, tarsia_error *error);
 
 // Gives the buffers their offsets. A run takes about `cycles`.
 tarsia_status arena_plan(const struct storage *storage, double cycles, tarsia_error *error);

@@ -146,6 +146,9 @@ static void lay_out_scratch(const struct step *step, struct tiling *tiling) {
 }
 
 bool tiling_suits(const struct step *step, struct pace pace) {
+    if (pace.is_private && step->has_one_thread) {
+        return false;
+    }
     if (pace.is_banded) {
         return step->has_bands && (pace.pixels < pixels_of(step->extent) || pace.is_private);
     }
@@ -178,7 +181,7 @@ struct tiling tiling_make(const struct step *step, struct pace pace, const struc
     const float work = estimate_work(step, &tiling, band, target);
     const float bands =
         pieces(step->extent.batches, band.batches) * pieces(step->extent.rows, band.rows);
-    const size_t threads = pace.is_private ? 1 : pace.threads;
+    const size_t threads = pace.is_private || step->has_one_thread ? 1 : pace.threads;
     // With fewer threads than the pool has, each task needs scratch of its own.
     const bool allows_spares = threads == target->thread_count;
     tiling.shares = partition_for_kernel(

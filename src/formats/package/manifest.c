@@ -1,11 +1,11 @@
 #include "formats/package/manifest.h"
 
-#include <cjson/cJSON.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "formats/package/json.h"
 
 enum {
     // One small model could otherwise be named until memory runs out.
@@ -13,7 +13,6 @@ enum {
     // So that every number fits an int32_t.
     MOST_DIGITS = 9,
     ADDRESS_PARTS = 3,
-    SHOWN_BYTES = 20,
 };
 
 struct parser {
@@ -22,23 +21,10 @@ struct parser {
     tarsia_error *error;
 };
 
-static const char *kind_of(const cJSON *value) {
-    if (value == NULL || cJSON_IsNull(value)) {
-        return "none";
-    }
-    if (cJSON_IsArray(value) || cJSON_IsObject(value)) {
-        return cJSON_IsArray(value) ? "a list" : "an object";
-    }
-    if (cJSON_IsString(value)) {
-        return "a string";
-    }
-    return cJSON_IsNumber(value) ? "a number" : "a boolean";
-}
-
 static tarsia_status refuse_kind(const struct parser *parser, const char *key, const char *expected,
                                  const cJSON *value) {
     return FAIL(parser->error, TARSIA_INVALID_MODEL, "\"%s\": expected %s, found %s", key, expected,
-                kind_of(value));
+                json_kind(value));
 }
 
 // A list that is left out or null is empty.
@@ -158,7 +144,7 @@ static tarsia_status read_root(const struct parser *parser, const cJSON *root) {
     struct manifest *manifest = parser->manifest;
     if (!cJSON_IsObject(root)) {
         return FAIL(parser->error, TARSIA_INVALID_MODEL, "expected a JSON object, found %s",
-                    kind_of(root));
+                    json_kind(root));
     }
     TRY(read_names(parser, root, "models", &manifest->models));
     if (manifest->models.count == 0) {
@@ -170,25 +156,11 @@ static tarsia_status read_root(const struct parser *parser, const cJSON *root) {
     return read_connections(parser, root);
 }
 
-static tarsia_status refuse_syntax(const char *text, const char *place, tarsia_error *error) {
-    size_t line = 1;
-    for (; text < place; text++) {
-        line += *text == '\n';
-    }
-    const size_t shown = min_size(strcspn(place, "\r\n"), SHOWN_BYTES);
-    return FAIL(error, TARSIA_INVALID_MODEL, "line %zu: expected JSON, found a mistake at %s%.*s%s",
-                line, shown == 0 ? "the line's end" : "'", (int)shown, place,
-                shown == 0 ? "" : "'");
-}
-
 tarsia_status manifest_parse(const char *text, struct region *region, struct manifest *manifest,
                              tarsia_error *error) {
     *manifest = (struct manifest){0};
-    const char *end = text;
-    cJSON *root = cJSON_ParseWithOpts(text, &end, true);
-    if (root == NULL) {
-        return refuse_syntax(text, end, error);
-    }
+    cJSON *root = NULL;
+    TRY(json_parse(text, TARSIA_INVALID_MODEL, &root, error));
     const struct parser parser = {region, manifest, error};
     const tarsia_status status = read_root(&parser, root);
     cJSON_Delete(root);

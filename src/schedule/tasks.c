@@ -1,0 +1,177 @@
+// Deals the groups, in order, to the stream in which each could start first. More streams leave a
+// run more freedom, and keep more tensors alive.
+#include "schedule/tasks.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "schedule/grouping.h"
+
+enum {
+    // With spare streams, a thread that is ahead finds work, though estimates are rough.
+    STREAMS_PER_THREAD = 2
+};
+
+struct dealer {
+    const struct schedule *schedule;
+    struct task_graph *graph;
+    double *finish; // of each task, in cycles
+    size_t *next_wait;
+    int32_t last_serial;
+    int32_t tails[MOST_STREAMS]; // each stream's latest task
+    // The latest of each stream that the present task depends on.
+    int32_t needs[MOST_STREAMS];
+};
+
+// Otherwise any order takes the same time, and the linear one the least memory.
+static bool has_choice(const struct flow *flow) {
+    const struct schedule *schedule = flow->schedule;
+    bool has_branches = false;
+    for (size_t step = 0; step < schedule->step_count; step++) {
+        has_branches |= schedule->steps[step].has_one_thread;
+    }
+    return flow->request->executor != TARSIA_EXECUTOR_LINEAR &&
+           (has_branches || schedule->has_offloads);
+}
+
+static size_t count_host_streams(const struct flow *flow) {
+    const size_t threads = flow->request->executor == TARSIA_EXECUTOR_PARALLEL
+                               ? flow->request->target.thread_count
+                               : 1;
+    return min_size(threads * STREAMS_PER_THREAD, MOST_HOST_STREAMS);
+}
+
+tarsia_status tasks_reserve(const struct flow *flow, tarsia_error *error) {
+    struct schedule *schedule = flow->schedule;
+    struct task_graph *graph = &schedule->task_graph;
+    struct region *region = graph_region(flow->request->graph);
+    if (!has_choice(flow)) {
+        return TARSIA_OK;
+    }
+    size_t waits = 0;
+    for (size_t step = 0; step < schedule->step_count; step++) {
+        waits += schedule->steps[step].read_count + schedule->steps[step].is_serial;
+    }
+    graph->host_streams = count_host_streams(flow);
+    graph->stream_count = graph->host_streams + schedule->device_count;
+    graph->tasks = region_allocate(region, schedule->step_count, sizeof(*graph->tasks));
+    graph->waits = region_allocate(region, waits, sizeof(*graph->waits));
+    graph->heads = region_allocate(region, graph->stream_count, sizeof(*graph->heads));
+    return graph->tasks == NULL || graph->waits == NULL || graph->heads == NULL
+               ? FAIL_OUT_OF_MEMORY(error)
+               : TARSIA_OK;
+}
+
+static void need(struct dealer *dealer, int32_t task) {
+    if (task != TARSIA_NONE) {
+        int32_t *latest = &dealer->needs[dealer->graph->tasks[task].stream];
+        *latest = (int32_t)max_int(*latest, task);
+    }
+}
+
+static void find_needs(struct dealer *dealer, int32_t number) {
+    const struct group *group = &dealer->schedule->groups[number];
+    const struct step *steps = dealer->schedule->steps;
+    const size_t first = group->description.first_step;
+    for (size_t stream = 0; stream < dealer->graph->stream_count; stream++) {
+        dealer->needs[stream] = TARSIA_NONE;
+    }
+    for (size_t step = first; step <= group_last_step(group); step++) {
+        for (size_t index = 0; index < steps[step].read_count; index++) {
+            const int32_t writer = steps[step].reads[index].writer;
+            if (writer != TARSIA_NONE && (size_t)writer < first) {
+                need(dealer, (int32_t)steps[writer].description.group);
+            }
+        }
+        if (steps[step].is_serial && dealer->last_serial != number) {
+            need(dealer, dealer->last_serial);
+            dealer->last_serial = number;
+        }
+    }
+}
+
+static double finish_of(const struct dealer *dealer, int32_t task) {
+    return task == TARSIA_NONE ? 0 : dealer->finish[task];
+}
+
+static bool continues(const struct dealer *dealer, size_t stream) {
+    return dealer->tails[stream] != TARSIA_NONE && dealer->tails[stream] == dealer->needs[stream];
+}
+
+static size_t choose_host_stream(const struct dealer *dealer, double ready) {
+    size_t chosen = 0;
+    double earliest = INFINITY;
+    for (size_t stream = 0; stream < dealer->graph->host_streams; stream++) {
+        const double start = fmax(ready, finish_of(dealer, dealer->tails[stream]));
+        const bool is_nearer = continues(dealer, stream) && !continues(dealer, chosen);
+        if (start < earliest || (start == earliest && is_nearer)) {
+            earliest = start;
+            chosen = stream;
+        }
+    }
+    return chosen;
+}
+
+static size_t choose_stream(const struct dealer *dealer, const struct step *step, bool is_exclusive,
+                            double ready) {
+    if (step->offload != NULL) {
+        return dealer->graph->host_streams +
+               (size_t)(step->offload->device - dealer->schedule->devices);
+    }
+    // Such tasks take turns anyway, and in one stream they share the most memory.
+    return is_exclusive && !dealer->schedule->has_offloads ? 0 : choose_host_stream(dealer, ready);
+}
+
+static void deal(struct dealer *dealer, int32_t number, double cycles) {
+    const struct group *group = &dealer->schedule->groups[number];
+    const struct step *first = &dealer->schedule->steps[group->description.first_step];
+    struct task_graph *graph = dealer->graph;
+    struct task *task = &graph->tasks[number];
+    find_needs(dealer, number);
+    double ready = 0;
+    for (size_t stream = 0; stream < graph->stream_count; stream++) {
+        ready = fmax(ready, finish_of(dealer, dealer->needs[stream]));
+    }
+    const bool is_exclusive = group->description.threads > 1 ||
+                              (first->is_serial && first->main->kernel.run_window == NULL);
+    const size_t own = choose_stream(dealer, first, is_exclusive, ready);
+    *task = (struct task){{dealer->next_wait, 0},
+                          (uint32_t)own,
+                          (uint32_t)dealer->schedule->group_count,
+                          continues(dealer, own),
+                          is_exclusive};
+    for (size_t stream = 0; stream < graph->stream_count; stream++) {
+        if (stream != own && dealer->needs[stream] != TARSIA_NONE) {
+            *dealer->next_wait++ = (size_t)dealer->needs[stream];
+            task->waits.count++;
+        }
+    }
+    const int32_t former = dealer->tails[own];
+    *(former == TARSIA_NONE ? &graph->heads[own] : &graph->tasks[former].next) = (uint32_t)number;
+    dealer->finish[number] = fmax(ready, finish_of(dealer, former)) + cycles;
+    dealer->tails[own] = number;
+}
+
+tarsia_status tasks_assign(const struct flow *flow, const struct grouping *grouping,
+                           tarsia_error *error) {
+    struct task_graph *graph = &flow->schedule->task_graph;
+    if (graph->tasks == NULL) {
+        return TARSIA_OK;
+    }
+    struct region region = region_make(&flow->request->temporary->allocator);
+    struct dealer dealer = {flow->schedule, graph,
+                            region_allocate(&region, grouping->count, sizeof(double)), graph->waits,
+                            .last_serial = TARSIA_NONE};
+    if (dealer.finish == NULL) {
+        return FAIL_OUT_OF_MEMORY(error);
+    }
+    for (size_t stream = 0; stream < graph->stream_count; stream++) {
+        dealer.tails[stream] = TARSIA_NONE;
+        graph->heads[stream] = (uint32_t)grouping->count;
+    }
+    for (size_t number = 0; number < grouping->count; number++) {
+        deal(&dealer, (int32_t)number, grouping->choices[number].cycles);
+    }
+    region_release(&region);
+    return TARSIA_OK;
+}
