@@ -113,7 +113,7 @@ lint-tidy:
 	$(call configure,clang)
 	run-clang-tidy -quiet -j $(JOBS) -p build/clang >build/clang/tidy.log 2>&1 || \
 	    { grep -v -e 'clang-tidy.* -quiet ' -e ' generated.$$' build/clang/tidy.log; exit 1; }
-	clang-tidy --quiet examples/*.c -- $(STANDALONE_FLAGS)
+	clang-tidy --quiet examples/*.c examples/plugin/*.c -- $(STANDALONE_FLAGS)
 
 format: venv
 	scripts/install-packages format

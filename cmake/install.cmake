@@ -1,5 +1,5 @@
 # Installs the libraries and headers, a pkg-config file, and a CMake package that gives
-# tarsia::static and tarsia::shared to find_package(tarsia).
+# tarsia::static, tarsia::shared and tarsia::headers to find_package(tarsia).
 
 include(CMakePackageConfigHelpers)
 
@@ -7,7 +7,13 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tarsia)
 
 set_target_properties(tarsia_static PROPERTIES EXPORT_NAME static)
 set_target_properties(tarsia_shared PROPERTIES EXPORT_NAME shared)
-install(TARGETS tarsia_static tarsia_shared EXPORT tarsia-targets)
+# For plug-ins, which link nothing.
+add_library(tarsia_headers INTERFACE)
+target_include_directories(tarsia_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(tarsia_headers PROPERTIES EXPORT_NAME headers)
+add_library(tarsia::headers ALIAS tarsia_headers)
+install(TARGETS tarsia_static tarsia_shared tarsia_headers EXPORT tarsia-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tarsia TYPE INCLUDE)
 install(EXPORT tarsia-targets NAMESPACE tarsia:: DESTINATION ${package_folder})
 

@@ -25,6 +25,7 @@ target_sources(test_block PRIVATE interposed/malloc_watch.c)
 
 if(package_libraries)
   target_compile_definitions(test_package PRIVATE HAVE_PACKAGES)
+  target_compile_definitions(test_costs PRIVATE HAVE_PACKAGES)
 endif()
 
 add_subdirectory(microkernels)

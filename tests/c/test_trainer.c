@@ -59,7 +59,8 @@ static tarsia_train_options options_for(uint64_t seed) {
     const bool is_float = seed % TYPES == 0;
     return (tarsia_train_options){
         .run = {.threads = 1 + (int32_t)(seed / 2 % 2),
-                .memory = seed / 4 % 2 == 0 ? TARSIA_MEMORY_FAST : TARSIA_MEMORY_MIN},
+                .memory = seed / 4 % 2 == 0 ? TARSIA_MEMORY_FAST : TARSIA_MEMORY_MIN,
+                .executor = seed % 7 < 3 ? TARSIA_EXECUTOR_PARALLEL : TARSIA_EXECUTOR_LINEAR},
         .batch_size = BATCH_SIZE,
         .optimizer = seed % 5 < 2 ? TARSIA_OPTIMIZER_ADAM : TARSIA_OPTIMIZER_SGD,
         .clip_norm = seed % 7 < 2 ? 1 : 0,

@@ -8,6 +8,7 @@
 
 enum {
     MOST_BLOCKS = 12,
+    MOST_BRANCHES = 24,
     // A block on a larger tensor would make the tests slow.
     MOST_ELEMENTS = 40 * 1000,
 };
@@ -89,8 +90,9 @@ static tarsia_shape choose_input_shape(struct layer_maker *maker, bool is_tall) 
     return shape;
 }
 
+static const tarsia_type types[] = {TARSIA_FLOAT32, TARSIA_INT8, TARSIA_UINT8};
+
 static tarsia_model *make_model(uint64_t seed, bool is_tall, const tarsia_allocator *allocator) {
-    static const tarsia_type types[] = {TARSIA_FLOAT32, TARSIA_INT8, TARSIA_UINT8};
     struct layer_maker maker = {
         .graph = sketch_graph(allocator), .random = {seed}, .type = types[seed % COUNT_OF(types)]};
     const tarsia_shape shape = choose_input_shape(&maker, is_tall);
@@ -133,6 +135,56 @@ tarsia_model *random_model(uint64_t seed, const tarsia_allocator *allocator) {
 
 tarsia_model *random_tall_model(uint64_t seed, const tarsia_allocator *allocator) {
     return make_model(seed, true, allocator);
+}
+
+static int32_t same_shaped_branch(struct layer_maker *maker, int32_t input) {
+    return layer_branch(maker, input, channels_of(maker, input));
+}
+
+// Both tensors are written into the concatenation by whatever computes them.
+static int32_t concatenate_and_mix(struct layer_maker *maker, int32_t first, int32_t second) {
+    if (maker->type != TARSIA_FLOAT32) {
+        return layer_arithmetic(maker, first, second);
+    }
+    const int32_t joined = sketch_floats(maker->graph, (tarsia_shape){0}, NULL);
+    sketch_node(maker->graph, "concatenation", IDS(first, second), joined,
+                ATTRIBUTES(integer_attribute("axis", 3)));
+    ASSERT_OK(tarsia_graph_verify(maker->graph, &error));
+    return layer_branch(maker, joined, channels_of(maker, first));
+}
+
+tarsia_model *random_branching_model(uint64_t seed, const tarsia_allocator *allocator) {
+    static layer_function *const layers[] = {same_shaped_branch, same_shaped_branch,
+                                             layer_activation,   layer_constant_arithmetic,
+                                             layer_softmax,      squeeze_and_excite};
+    struct layer_maker maker = {sketch_graph(allocator), {seed}, types[seed % COUNT_OF(types)], 12};
+    struct random *random = &maker.random;
+    const int32_t rows = random_between(random, 1, random_chance(random, 4) ? 40 : 8);
+    int32_t ends[MOST_BRANCHES + 1] = {layer_input(&maker, SHAPE(1, rows, 7, 10))};
+    bool is_read[MOST_BRANCHES + 1] = {false};
+    ASSERT_OK(tarsia_graph_set_interface(maker.graph, IDS(ends[0]), (tarsia_id_list){0}, &error));
+    const int32_t count = random_between(random, 6, MOST_BRANCHES);
+    for (int32_t made = 0; made < count; made++) {
+        const int32_t first = random_between(random, 0, made);
+        const int32_t second = random_between(random, made / 2, made);
+        const int32_t kind = random_between(random, -3, COUNT_OF(layers) - 1);
+        is_read[first] = true;
+        is_read[second] |= kind < 0;
+        ends[made + 1] = kind >= 0    ? layers[kind](&maker, ends[first])
+                         : kind == -1 ? layer_arithmetic(&maker, ends[first], ends[second])
+                                      : concatenate_and_mix(&maker, ends[first], ends[second]);
+    }
+    // Most loose ends are gathered, so that they lie in the arena.
+    int32_t outputs[MOST_BRANCHES + 1] = {ends[count]};
+    size_t output_count = 1;
+    for (int32_t end = 1; end < count; end++) {
+        if (!is_read[end] && random_chance(random, 4)) {
+            outputs[output_count++] = ends[end];
+        } else if (!is_read[end]) {
+            outputs[0] = layer_arithmetic(&maker, ends[end], outputs[0]);
+        }
+    }
+    return sketch_model(maker.graph, IDS(ends[0]), (tarsia_id_list){outputs, output_count});
 }
 
 uint64_t seed_count(uint64_t usual) {

@@ -11,6 +11,9 @@ tarsia_model *random_model(uint64_t seed, const tarsia_allocator *allocator);
 // One with more rows and more layers, for which depth-first fusion pays.
 tarsia_model *random_tall_model(uint64_t seed, const tarsia_allocator *allocator);
 
+// One with many small branches, which part and meet again in any way.
+tarsia_model *random_branching_model(uint64_t seed, const tarsia_allocator *allocator);
+
 // How many seeds a property test tries: `usual`, unless $TARSIA_TEST_SEEDS says otherwise.
 uint64_t seed_count(uint64_t usual);
 
