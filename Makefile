@@ -9,6 +9,7 @@
 #   make bench-corpus    time every model of the corpus beside LiteRT
 #   make bench-starts    measure set-up time and peak memory beside LiteRT
 #   make bench-memory    measure what fusion saves and costs
+#   make bench-executors time the parallel executor beside the linear one
 #   make bench-plans     measure the memory planner; options go in ARGS
 #   make bench-accuracy  train and fine-tune, and check the exports with LiteRT
 #   make bench-train     compare training with PyTorch; ARGS="--torch-python FILE"
@@ -33,7 +34,7 @@ check = $(call build,$(1)) && ctest --preset $(1) --parallel $(JOBS)
 
 .PHONY: all demo test test-c test-aarch64 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
-        bench-train bench-accuracy lint lint-python lint-page \
+        bench-train bench-accuracy bench-executors lint lint-python lint-page \
         lint-format lint-tidy format docs install clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
@@ -81,6 +82,9 @@ bench-starts: all venv
 
 bench-memory: all venv
 	$(PYTHON) -m bench.memory $(ARGS)
+
+bench-executors: all venv
+	$(PYTHON) -m bench.executors $(ARGS)
 
 bench-plans: all venv
 	$(PYTHON) -m bench.plans $(ARGS)

@@ -18,7 +18,7 @@ tarsia_status devices_make(const struct schedule_request *request, struct schedu
         const struct plugin *plugin = roster->backends[index].plugin;
         if (plugin != NULL) {
             schedule->devices[schedule->device_count++] = (struct device){
-                .description = {plugin->calls.name, plugin->traits.description},
+                .description = {plugin->calls.name, .description = plugin->traits.description},
                 .plugin = plugin,
             };
         }

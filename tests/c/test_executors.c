@@ -6,17 +6,15 @@
 #include "base/platform.h"
 #include "support/check.h"
 #include "support/counting_allocator.h"
-#include "support/mock_device.h"
 #include "support/random_layers.h"
 #include "support/random_model.h"
+#include "support/scatter.h"
 #include "support/trial.h"
 
 enum {
     MODELS = 60,
-    MOST_RULES = 512,
     MOST_STEPS = 2048,
     LONGEST_DELAY_NANOSECONDS = 200 * 1000,
-    MOCK_COUNT = 4,
 };
 
 static const tarsia_executor executors[] = {TARSIA_EXECUTOR_LINEAR, TARSIA_EXECUTOR_DATAFLOW,
@@ -41,37 +39,6 @@ static void delay(void *context, const tarsia_step_event *event) {
         atomic_fetch_or_explicit(&delayer->most_running, others, memory_order_relaxed);
         sleep_nanoseconds((uint64_t)random_between(&random, 1, LONGEST_DELAY_NANOSECONDS));
         atomic_fetch_sub_explicit(&delayer->running, 1, memory_order_relaxed);
-    }
-}
-
-struct scatter {
-    struct mock_device mocks[MOCK_COUNT];
-    tarsia_backend backends[MOCK_COUNT];
-    tarsia_placement_rule rules[MOST_RULES];
-    tarsia_placement placement;
-};
-
-// Gives runs of nodes to the mocks or to `host`.
-static void scatter_nodes(struct scatter *scatter, const tarsia_model *model, const char *host,
-                          struct random *random) {
-    *scatter = (struct scatter){
-        .mocks = {{"plain", .fuses = true},
-                  {"planar", .is_channels_first = true, .fuses = true},
-                  {"near", .shares_memory = true, .fuses = true},
-                  {"near-planar", .shares_memory = true, .is_channels_first = true}},
-        .placement = {scatter->rules, .custom_backends = scatter->backends,
-                      .custom_backend_count = MOCK_COUNT},
-    };
-    for (size_t index = 0; index < MOCK_COUNT; index++) {
-        scatter->backends[index] = mock_backend(&scatter->mocks[index]);
-    }
-    const int32_t last = (int32_t)tarsia_graph_node_count(tarsia_model_graph(model)) - 1;
-    for (int32_t node = 0; node <= last && scatter->placement.rule_count < MOST_RULES;) {
-        const int32_t choice = random_between(random, -2, MOCK_COUNT - 1);
-        const int32_t end = random_between(random, node, node + 3 < last ? node + 3 : last);
-        scatter->rules[scatter->placement.rule_count++] = (tarsia_placement_rule){
-            choice < 0 ? host : scatter->mocks[choice].name, NULL, node, end};
-        node = end + 1;
     }
 }
 

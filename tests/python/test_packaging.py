@@ -4,26 +4,18 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from installation import EXAMPLES, WARNINGS, build_project, call
 from PIL import Image
+
+pytest_plugins = ["installation"]
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = sorted((ROOT / "include" / "tarsia").glob("*.h"))
-EXAMPLES = ROOT / "examples"
 FASHION = EXAMPLES / "fashion-mnist"
 IMAGES = sorted((FASHION / "images").glob("*.png"))
-WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
-
-
-def call(*command, status=0, **options):
-    result = subprocess.run(
-        [str(word) for word in command], capture_output=True, text=True, check=False, **options
-    )
-    assert result.returncode == status, result.stdout + result.stderr
-    return result
 
 
 def label_of(image):
@@ -37,21 +29,9 @@ def exported_names(library):
 
 
 @pytest.fixture(scope="module")
-def prefix(binary, tmp_path_factory):
-    """An installation that has been moved since it was made."""
-    folder = tmp_path_factory.mktemp("installed")
-    call("cmake", "--install", binary.parent, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
-@pytest.fixture(scope="module")
 def classify(prefix, tmp_path_factory):
     """The example, built with the CMake package."""
-    build = tmp_path_factory.mktemp("example")
-    settings = (f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS={' '.join(WARNINGS)}")
-    call("cmake", "-S", EXAMPLES, "-B", build, "-G", "Ninja", *settings)
-    call("cmake", "--build", build)
-    return build / "classify"
+    return build_project(EXAMPLES, tmp_path_factory.mktemp("example"), prefix) / "classify"
 
 
 @pytest.mark.parametrize("header", HEADERS, ids=lambda header: header.name)

@@ -10,7 +10,7 @@
 // As floats, these bytes are NaNs.
 static const int rubbish_byte = 0xFF;
 
-static void fill_input(const tarsia_tensor *tensor, void *data, uint64_t seed) {
+void fill_input(const tarsia_tensor *tensor, void *data, uint64_t seed) {
     struct random random = {seed};
     if (tensor->type == TARSIA_FLOAT32) {
         for (size_t index = 0; index < tarsia_shape_elements(&tensor->shape); index++) {

@@ -13,6 +13,9 @@ struct trial {
     struct guarded *outputs;
 };
 
+// Only floats and bytes are set, since other types may be indices.
+void fill_input(const tarsia_tensor *tensor, void *data, uint64_t seed);
+
 // Makes a session with `options`, and binds its memory. Every trial of a model has the same inputs.
 struct trial trial_prepare(tarsia_model *model, tarsia_options options, enum guarded_side side);
 
