@@ -6,6 +6,7 @@ project(tarsia VERSION ${version} DESCRIPTION "A neural-network runtime" LANGUAG
 
 option(TARSIA_BUILD_CLI "Build the tarsia command" ${PROJECT_IS_TOP_LEVEL})
 option(TARSIA_PACKAGES "Read nnpackages, if cJSON and libzip are found" ON)
+option(TARSIA_OPENCL "Build the OpenCL backend, if OpenCL is found" ${PROJECT_IS_TOP_LEVEL})
 option(TARSIA_BUILD_TESTS "Build the C tests, which need cmocka" OFF)
 option(TARSIA_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 
@@ -35,6 +36,9 @@ include(cmake/install.cmake)
 
 if(TARSIA_BUILD_CLI)
   add_subdirectory(cli)
+endif()
+if(TARSIA_OPENCL)
+  add_subdirectory(plugins/opencl)
 endif()
 if(TARSIA_BUILD_TESTS)
   enable_testing()

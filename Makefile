@@ -24,7 +24,7 @@ VENV ?= .cache/venv
 JOBS ?= $(shell nproc)
 
 PYTHON = $(VENV)/bin/python
-C_FILES = $(shell find bench cli examples include src tests -name '*.[ch]')
+C_FILES = $(shell find bench cli examples include plugins src tests -name '*.[ch]' -o -name '*.cl')
 STANDALONE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Iinclude
 
 # Each takes a preset's name, and goes a step further than the last.
@@ -62,7 +62,7 @@ ifneq ($(shell uname -m),aarch64)
 endif
 
 test-python: all venv
-	scripts/install-packages pytest dataset
+	scripts/install-packages pytest dataset opencl
 	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
 	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) $(ARGS)
