@@ -62,9 +62,11 @@ int32_t index_at(const tarsia_backend_operand *operand, size_t position) {
 uint32_t listed_axes(const tarsia_backend_operand *operand, int32_t rank) {
     const size_t count = (size_t)shape_elements(&operand->tensor->shape);
     uint32_t axes = 0;
-    for (size_t position = 0; rank > 0 && position < count; position++) {
-        const int32_t axis = index_at(operand, position);
-        axes |= 1U << (axis < 0 ? axis + rank : axis);
+    for (size_t position = 0; position < count; position++) {
+        const int32_t stated = index_at(operand, position);
+        for (int32_t axis = 0; axis < rank; axis++) {
+            axes |= stated == axis || stated == axis - rank ? 1U << axis : 0;
+        }
     }
     return axes;
 }

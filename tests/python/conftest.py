@@ -56,3 +56,13 @@ def corpus():
 def isas(tarsia):
     """The names of the instruction sets that this build and this CPU can use."""
     return tarsia("isas").stdout.split()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_caches(tmp_path_factory):
+    """Compiled kernels, ours and the driver's, stay out of the user's cache."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(shared / "caches"))
+        yield

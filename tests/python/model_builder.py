@@ -198,15 +198,16 @@ def add_node(model, node, numbers):
     model.subgraphs[0].operators.append(entry)
 
 
-def build_model(nodes):
-    """The bytes of a model whose outputs are the last node's, with shapes left to inference."""
+def build_model(nodes, outputs=None):
+    """The bytes of a model, with shapes left to inference. By default its outputs are the last
+    node's."""
     tensors = all_tensors(nodes)
     numbers = {None: -1} | {tensor: number for number, tensor in enumerate(tensors)}
     graph = schema.SubGraphT(
         tensors=[],
         operators=[],
         inputs=[numbers[tensor] for tensor in model_inputs(nodes)],
-        outputs=[numbers[tensor] for tensor in nodes[-1].outputs],
+        outputs=[numbers[tensor] for tensor in outputs or nodes[-1].outputs],
     )
     model = schema.ModelT(
         version=3, operatorCodes=[], subgraphs=[graph], buffers=[schema.BufferT()]

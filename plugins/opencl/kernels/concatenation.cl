@@ -31,7 +31,7 @@ KERNEL concatenation(PARAMETERS) {
 #if WHOLE
     const float4 value = read_piece(ARGUMENTS, row * columns + column);
 #else
-    const int4 indices = row * columns + min(column + (int4)(0, 1, 2, 3), columns - 1);
+    const int4 indices = row * columns + min(column + (int4)(0, 1, 2, 3), (int4)(columns - 1));
     const float4 value =
         (float4)(read_piece(ARGUMENTS, indices.x), read_piece(ARGUMENTS, indices.y),
                  read_piece(ARGUMENTS, indices.z), read_piece(ARGUMENTS, indices.w));

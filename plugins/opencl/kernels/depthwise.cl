@@ -6,7 +6,8 @@
 static float4 read_pixel(PARAMETERS, int line, int x, int channel) {
     const int start = (line * input_width + clamp(x, 0, input_width - 1)) * input_channels;
 #if MULTIPLIES
-    const int4 sources = start + min(channel + (int4)(0, 1, 2, 3), columns - 1) / multiplier;
+    const int4 sources =
+        start + min(channel + (int4)(0, 1, 2, 3), (int4)(columns - 1)) / multiplier;
     const float4 value = (float4)(input_at(sources.x), input_at(sources.y), input_at(sources.z),
                                   input_at(sources.w));
 #else

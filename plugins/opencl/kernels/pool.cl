@@ -9,7 +9,7 @@ KERNEL pool(PARAMETERS) {
     const int line = pixel / output_width;
     const int2 corner = (int2)(pixel % output_width * stride_width - pad_left,
                                line % output_height * stride_height - pad_top);
-    const int2 begin = max(corner, 0);
+    const int2 begin = max(corner, (int2)0);
     const int2 end =
         min(corner + (int2)(filter_width, filter_height), (int2)(input_width, input_height));
     float4 result = MAXIMUM ? -INFINITY : 0.0f;

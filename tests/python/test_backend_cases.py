@@ -1,0 +1,63 @@
+"""Every backend agrees with the reference on the cases of backend_cases.py."""
+
+import pytest
+from backend_cases import FAMILIES
+from backend_support import FLOAT16, OPENCL, REFERENCE, Workload, assert_agree
+
+pytest_plugins = ["opencl_fixtures"]
+
+# The options, and the tolerance as a share of a case's largest output.
+BACKENDS = {
+    "cpu": (("--backend", "cpu"), 1e-4),
+    "opencl": (OPENCL, 1e-4),
+    "opencl float16": ((*OPENCL, *FLOAT16), 2e-3),
+}
+
+# All other nodes must run on OpenCL.
+LEFT_BY_OPENCL = {"random_graphs": {"cumsum"}, "unusual_forms": FAMILIES["unusual_forms"].operators}
+
+
+class Trial:
+    def __init__(self, name, tarsia, folder):
+        self.name = name
+        self.cases = list(FAMILIES[name].cases())
+        self.workload = Workload.of_cases(tarsia, folder, self.cases)
+        self.expected = self.workload.run(*REFERENCE)
+
+    def check(self, backend, **variables):
+        options, tolerance = BACKENDS[backend]
+        found = self.workload.run(*options, **variables)
+        assert_agree(found, self.expected, tolerance, self.cases)
+
+
+@pytest.fixture
+def trial(name, tarsia, tmp_path):
+    return Trial(name, tarsia, tmp_path)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", FAMILIES)
+def test_agrees_with_the_reference(trial, backend):
+    trial.check(backend)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_opencl_takes_the_nodes_that_it_should(trial, name):
+    for backend in ("opencl", "opencl float16"):
+        placed = trial.workload.operators_by_backend(*BACKENDS[backend][0])
+        taken = placed.pop("opencl", set())
+        left = set().union(*placed.values())
+        assert left == LEFT_BY_OPENCL.get(name, set())
+        assert (
+            taken == set() if name == "unusual_forms" else FAMILIES[name].operators <= taken | left
+        )
+
+
+@pytest.mark.parametrize("backend", ["opencl", "opencl float16"])
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "unusual_forms"])
+def test_kernels_have_no_stray_access_or_race(trial, backend, oclgrind, apart, plugin):
+    options, tolerance = BACKENDS[backend]
+    options = [apart if word == "opencl" else word for word in options]
+    found = trial.workload.run(*options, APART_PLUGIN=plugin, **oclgrind.variables)
+    assert oclgrind.complaints() == ""
+    assert_agree(found, trial.expected, tolerance, trial.cases)
