@@ -27,12 +27,12 @@ else()
 endif()
 
 include(cmake/size.cmake)
+# All is compiled for size but what a run goes through, and the search for groups and offsets.
+set(running "binding|calls|concurrent|dynamic|executor|frame|groups|pool|run|tiles|weight_cache|weight_file")
+set(searching "bands|estimate|flow|grouping|lines|order|overwrite|partition|storage|tiling")
 set(bookkeeping_sources ${library_sources})
-list(FILTER bookkeeping_sources EXCLUDE REGEX "/src/(backends/cpu|ops|plan|runtime|schedule)/")
-set(placing_sources ${library_sources})
-list(FILTER placing_sources INCLUDE REGEX
-     "/(arena_streams|borders|branches|cost_file|costs|devices|heft|measure|offload|place|roster|tasks).c$")
-list(APPEND bookkeeping_sources ${placing_sources})
+list(FILTER bookkeeping_sources EXCLUDE REGEX
+     "/src/((backends/cpu|ops|plan)/|runtime/(${running})[.]|schedule/(${searching})[.])")
 set_source_files_properties(${bookkeeping_sources} PROPERTIES COMPILE_OPTIONS
                                                               $<$<CONFIG:Release>:-Os>)
 
