@@ -21,6 +21,12 @@ if(linker_drops_sections)
   list(APPEND compact_link_options -Wl,--gc-sections)
 endif()
 
+# The library's calls of its own public functions then need no table of addresses.
+check_linker_flag(C -Wl,-Bsymbolic-functions linker_binds_functions)
+if(linker_binds_functions)
+  list(APPEND compact_link_options -Wl,-Bsymbolic-functions)
+endif()
+
 # The operators' tables hold thousands of addresses, each with 24 bytes of relocation unless packed.
 check_linker_flag(C -Wl,--fatal-warnings,-z,pack-relative-relocs linker_packs_relocations)
 check_c_source_compiles("

@@ -150,7 +150,9 @@ static int32_t concatenate_and_mix(struct layer_maker *maker, int32_t first, int
     sketch_node(maker->graph, "concatenation", IDS(first, second), joined,
                 ATTRIBUTES(integer_attribute("axis", 3)));
     ASSERT_OK(tarsia_graph_verify(maker->graph, &error));
-    return layer_branch(maker, joined, channels_of(maker, first));
+    const int32_t mixed =
+        random_chance(&maker->random, 2) ? layer_activation(maker, joined) : joined;
+    return layer_branch(maker, mixed, channels_of(maker, first));
 }
 
 tarsia_model *random_branching_model(uint64_t seed, const tarsia_allocator *allocator) {
