@@ -5,6 +5,8 @@ include(CheckLinkerFlag)
 
 # -O3's peeling and inlining add half to the size of code, and only vector kernels gain from them.
 set(compact_options $<$<CONFIG:Release>:-O2>
+                    $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-falign-functions=1>
+                    $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-falign-jumps=1>
                     $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fvect-cost-model=cheap>)
 set(vectorising_options $<$<CONFIG:Release>:-O3>
                         $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)

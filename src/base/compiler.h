@@ -6,12 +6,14 @@
 #define PRINTF_LIKE(format_index, first_argument)                                                  \
     __attribute__((format(printf, format_index, first_argument)))
 #define NEVER_INLINE __attribute__((noinline))
+#define RARELY_CALLED __attribute__((cold)) // so the way to a call is compiled for size
 #define LIKELY(condition) __builtin_expect((condition), 1)
 #define PREFETCH(address) __builtin_prefetch(address)
 #define PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2) // into the second-level cache
 #else
 #define PRINTF_LIKE(format_index, first_argument)
 #define NEVER_INLINE
+#define RARELY_CALLED
 #define LIKELY(condition) (condition)
 #define PREFETCH(address) ((void)(address))
 #define PREFETCH_FAR(address) ((void)(address))

@@ -28,13 +28,14 @@
         }                                                                                          \
     } while (0)
 
-void error_format(tarsia_error *error, tarsia_status status, const char *format, ...)
+RARELY_CALLED void error_format(tarsia_error *error, tarsia_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 // Puts "context: " before the message of a failure.
-void error_add_context(tarsia_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+RARELY_CALLED void error_add_context(tarsia_error *error, const char *format, ...)
+    PRINTF_LIKE(2, 3);
 
 // Adds text after the message of a failure.
-void error_append(tarsia_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+RARELY_CALLED void error_append(tarsia_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif
