@@ -1,5 +1,6 @@
 #include "profile.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,7 +98,8 @@ static struct kernel_total *total_kernels(const struct profile *profile, size_t 
     return totals;
 }
 
-// Of what all the threads' cores could do, in the arithmetic of the step's weights.
+// Of what all the threads' cores could do, in the arithmetic of the step's weights. A device's
+// limit is not known.
 static double share_of_limit(const struct profile *profile, const tarsia_step *step, uint64_t macs,
                              double milliseconds) {
     const tarsia_graph *graph = tarsia_program_graph(profile->program);
@@ -106,6 +108,9 @@ static double share_of_limit(const struct profile *profile, const tarsia_step *s
         inputs.count > 1 ? tarsia_graph_tensor(graph, inputs.ids[1]) : NULL;
     const bool is_real =
         weights == NULL || weights->type == TARSIA_FLOAT32 || weights->type == TARSIA_FLOAT16;
+    if (device_of_step(profile->program, step) != SIZE_MAX) {
+        return NAN;
+    }
     const double limit = is_real ? profile->limit.float32 : profile->limit.int8;
     return gmacs_per_second(macs, milliseconds) /
            (limit * tarsia_program_threads(profile->program));
@@ -115,9 +120,14 @@ static double share_of_limit(const struct profile *profile, const tarsia_step *s
 static void print_cost(const struct profile *profile, const tarsia_step *step, uint64_t macs,
                        double milliseconds, double total) {
     struct phrase speed = {""};
+    const double share = share_of_limit(profile, step, macs, milliseconds);
     if (macs > 0) {
-        phrase_append(&speed, "%.1f %7.0f%%", gmacs_per_second(macs, milliseconds),
-                      100 * share_of_limit(profile, step, macs, milliseconds));
+        phrase_append(&speed, "%.1f ", gmacs_per_second(macs, milliseconds));
+        if (isnan(share)) {
+            phrase_append(&speed, "%8s", "");
+        } else {
+            phrase_append(&speed, "%7.0f%%", 100 * share);
+        }
     }
     printf("%9.4f %5.1f%% %16s  %s:%s\n", milliseconds, total > 0 ? 100 * milliseconds / total : 0,
            speed.text, step->backend, step->kernel);

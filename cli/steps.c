@@ -1,6 +1,7 @@
 #include "steps.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct step_view view_step(const tarsia_program *program, size_t index) {
     const tarsia_graph *graph = tarsia_program_graph(program);
@@ -47,6 +48,15 @@ void json_step_members(struct json *json, const tarsia_program *program, size_t 
     json_tensor_members(json, view.output);
     json_string(json, "storage", tarsia_storage_name(view.storage));
     json_end_object(json);
+}
+
+size_t device_of_step(const tarsia_program *program, const tarsia_step *step) {
+    for (size_t index = 0; index < tarsia_program_device_count(program); index++) {
+        if (strcmp(tarsia_program_device(program, index)->backend, step->backend) == 0) {
+            return index;
+        }
+    }
+    return SIZE_MAX;
 }
 
 uint64_t program_macs(const tarsia_program *program) {

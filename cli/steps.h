@@ -20,6 +20,9 @@ struct phrase operators_phrase(const tarsia_program *program, const tarsia_step 
 
 void json_step_members(struct json *json, const tarsia_program *program, size_t index);
 
+// Its number among the program's devices, or SIZE_MAX for a step of the host's.
+size_t device_of_step(const tarsia_program *program, const tarsia_step *step);
+
 uint64_t program_macs(const tarsia_program *program);
 
 // Billions of multiply-accumulates a second.

@@ -1,7 +1,6 @@
 #include "trace.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "files.h"
 #include "steps.h"
@@ -20,17 +19,6 @@ struct trace_event {
     bool is_help; // a further thread's share of the group that begins with the step
 };
 
-// LANE_COUNT for a step of the host's.
-static size_t device_lane(const tarsia_program *program, size_t step) {
-    const char *backend = tarsia_program_step(program, step)->backend;
-    for (size_t index = 0; index < tarsia_program_device_count(program); index++) {
-        if (strcmp(tarsia_program_device(program, index)->backend, backend) == 0) {
-            return TARSIA_MAX_THREADS + index;
-        }
-    }
-    return LANE_COUNT;
-}
-
 static void add_event(struct trace *trace, struct trace_event event) {
     trace->events = make_room(trace->events, trace->count, &trace->capacity, sizeof(event));
     event.run = trace->run_count;
@@ -41,7 +29,9 @@ static void add_event(struct trace *trace, struct trace_event event) {
 // The steps go on the lane of the first thread that worked on them.
 static void record_group(struct trace *trace, const tarsia_session *session, size_t number) {
     const tarsia_group *group = tarsia_program_group(trace->program, number);
-    size_t lane = device_lane(trace->program, group->first_step);
+    const size_t device =
+        device_of_step(trace->program, tarsia_program_step(trace->program, group->first_step));
+    size_t lane = device != SIZE_MAX ? TARSIA_MAX_THREADS + device : LANE_COUNT;
     for (int32_t thread = 0; thread < tarsia_program_threads(trace->program); thread++) {
         const tarsia_step_time *time = tarsia_session_thread_time(session, number, thread);
         if (time != NULL && lane == LANE_COUNT) {
