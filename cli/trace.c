@@ -63,25 +63,33 @@ void trace_record(struct trace *trace, const tarsia_session *session) {
     trace->run_count++;
 }
 
-static void begin_event(struct json *json, const char *name, const char *phase, size_t lane) {
-    json_begin_object(json, NULL);
+// Every event has the same members, up to the `args` in which this leaves off. Times are in
+// microseconds.
+static void begin_event(struct json *json, const char *name, const char *phase,
+                        const struct trace_event *event) {
     json_string(json, "name", name);
     json_string(json, "ph", phase);
+    json_real(json, "ts", (double)event->time.start / 1e3);
+    json_real(json, "dur", (double)(event->time.end - event->time.start) / 1e3);
     json_count(json, "pid", 1);
-    json_count(json, "tid", 1 + lane);
+    json_count(json, "tid", 1 + event->lane);
+    json_begin_object(json, "args");
+    json_count(json, "run", event->run);
 }
 
-// A complete event, with times in microseconds.
+// Help has no step, so that sums by step count it once.
 static void write_event(struct json *json, const tarsia_program *program,
                         const struct trace_event *event) {
     const struct step_view view = view_step(program, event->step);
-    begin_event(json, view.operator_name, "X", event->lane);
+    json_begin_object(json, NULL);
     json_string(json, "cat", event->is_help ? "help" : view.step->backend);
-    json_real(json, "ts", (double)event->time.start / 1e3);
-    json_real(json, "dur", (double)(event->time.end - event->time.start) / 1e3);
-    json_begin_object(json, "args");
-    json_count(json, "run", event->run);
-    json_step_members(json, program, event->step);
+    begin_event(json, event->is_help ? "help" : view.operator_name, "X", event);
+    if (event->is_help) {
+        json_index(json, "step", TARSIA_NONE);
+        json_count(json, "group", view.step->group);
+    } else {
+        json_step_members(json, program, event->step);
+    }
     json_end_object(json);
     json_end_object(json);
 }
@@ -94,8 +102,9 @@ static void write_lane_name(struct json *json, const tarsia_program *program, si
         phrase_append(&name, "%s",
                       tarsia_program_device(program, lane - TARSIA_MAX_THREADS)->backend);
     }
-    begin_event(json, "thread_name", "M", lane);
-    json_begin_object(json, "args");
+    json_begin_object(json, NULL);
+    begin_event(json, "thread_name", "M", &(struct trace_event){.lane = lane});
+    json_index(json, "step", TARSIA_NONE);
     json_string(json, "name", name.text);
     json_end_object(json);
     json_end_object(json);

@@ -12,7 +12,8 @@ extern "C" {
 #define TARSIA_MAX_BACKENDS 8
 
 // A rule for nodes overrides one for their operator, and a later rule an earlier one of its kind. A
-// node that the backend cannot run is placed as if the rule were not there.
+// node that the backend cannot run is placed as if the rule were not there. A reshape stays with
+// its input, whatever the rules.
 typedef struct tarsia_placement_rule {
     const char *backend;       // as in the options' list, though it need not be there
     const char *operator_name; // NULL for a rule about nodes

@@ -56,7 +56,8 @@ typedef enum tarsia_fusion {
     TARSIA_FUSION_NONE = 2,      // a step for each node, in the model's order
 } tarsia_fusion;
 
-// In what order groups run. Results are the same.
+// In what order groups run. For one placement, results are the same. TARSIA_MEMORY_MIN, and a
+// budget that no other order meets, give the linear one.
 typedef enum tarsia_executor {
     TARSIA_EXECUTOR_LINEAR = 0, // a fixed one, which needs the least memory
     // One at a time, as their inputs become ready, so that the CPU works while a device is busy.

@@ -29,9 +29,9 @@ TARSIA_API void tarsia_session_destroy(tarsia_session *session);
 TARSIA_API const tarsia_program *tarsia_session_program(const tarsia_session *session);
 
 // Gives inputs new shapes; the others keep theirs. This plans again, unless the shapes were used
-// recently, and packs no weights again. State is kept, and so is each buffer, with its contents or
-// its binding, whose size stays the same. A caller's arena that is now too small is unbound. After
-// a failure the session is as it was.
+// recently, and packs no weights again, but a plug-in prepares its groups anew. State is kept, and
+// so is each buffer, with its contents or its binding, whose size stays the same. A caller's arena
+// that is now too small is unbound. After a failure the session is as it was.
 TARSIA_API tarsia_status tarsia_session_resize(tarsia_session *session,
                                                const tarsia_input_shape *shapes, size_t shape_count,
                                                tarsia_error *error);

@@ -85,8 +85,13 @@ struct platform_thread {
     pthread_t handle;
 };
 
-tarsia_status platform_thread_start(struct platform_thread *thread, void *(*function)(void *),
-                                    void *argument, tarsia_error *error);
+enum thread_stack {
+    KERNEL_STACK, // for our own kernels, which keep little on it
+    USUAL_STACK,  // for a thread that may call a plug-in, a custom operator or an observer
+};
+
+tarsia_status platform_thread_start(struct platform_thread *thread, enum thread_stack stack,
+                                    void *(*function)(void *), void *argument, tarsia_error *error);
 void platform_thread_join(struct platform_thread *thread);
 // Offers the core to another thread.
 void platform_thread_yield(void);

@@ -17,8 +17,9 @@
 #include "base/error.h"
 #include "base/hash.h"
 
-// Kernels keep little on the stack; the usual 8 MiB would only use up address space.
-static const size_t thread_stack_bytes = (size_t)256 * 1024;
+// The usual size would only use up address space in a thread for kernels.
+static const size_t stack_bytes[] = {
+    [KERNEL_STACK] = (size_t)256 << 10, [USUAL_STACK] = (size_t)8 << 20};
 
 static const size_t huge_page_bytes = (size_t)2 * 1024 * 1024;
 
@@ -251,12 +252,13 @@ size_t platform_cache_bytes(void) {
 #endif
 }
 
-tarsia_status platform_thread_start(struct platform_thread *thread, void *(*function)(void *),
-                                    void *argument, tarsia_error *error) {
+tarsia_status platform_thread_start(struct platform_thread *thread, enum thread_stack stack,
+                                    void *(*function)(void *), void *argument,
+                                    tarsia_error *error) {
     pthread_attr_t attributes;
     int result = pthread_attr_init(&attributes);
     if (result == 0) {
-        pthread_attr_setstacksize(&attributes, thread_stack_bytes);
+        pthread_attr_setstacksize(&attributes, stack_bytes[stack]);
         result = pthread_create(&thread->handle, &attributes, function, argument);
         pthread_attr_destroy(&attributes);
     }

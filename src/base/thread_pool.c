@@ -102,7 +102,8 @@ size_t thread_pool_bytes(size_t thread_count) {
 }
 
 tarsia_status thread_pool_create(const tarsia_allocator *allocator, size_t thread_count,
-                                 struct thread_pool **pool, tarsia_error *error) {
+                                 enum thread_stack stack, struct thread_pool **pool,
+                                 tarsia_error *error) {
     *pool = NULL;
     struct thread_pool *created = allocator_allocate(allocator, thread_pool_bytes(thread_count));
     if (created == NULL) {
@@ -118,7 +119,7 @@ tarsia_status thread_pool_create(const tarsia_allocator *allocator, size_t threa
         struct worker *worker = &created->workers[created->started_count];
         worker->pool = created;
         const tarsia_status status =
-            platform_thread_start(&worker->thread, worker_main, worker, error);
+            platform_thread_start(&worker->thread, stack, worker_main, worker, error);
         if (status != TARSIA_OK) {
             thread_pool_destroy(created);
             return status;

@@ -2,7 +2,7 @@
 #ifndef TARSIA_BASE_THREAD_POOL_H
 #define TARSIA_BASE_THREAD_POOL_H
 
-#include "tarsia/base.h"
+#include "base/platform.h"
 
 struct thread_pool;
 
@@ -18,7 +18,8 @@ size_t thread_pool_bytes(size_t thread_count);
 
 // The caller of thread_pool_run counts as thread 0, so one thread fewer is started.
 tarsia_status thread_pool_create(const tarsia_allocator *allocator, size_t thread_count,
-                                 struct thread_pool **pool, tarsia_error *error);
+                                 enum thread_stack stack, struct thread_pool **pool,
+                                 tarsia_error *error);
 
 // Accepts NULL.
 void thread_pool_destroy(struct thread_pool *pool);

@@ -29,9 +29,11 @@ static tarsia_status make_frame(tarsia_program *program, size_t number, struct r
             node->scratch_bytes = control_scratch_bytes(program, graph, id);
         }
     }
-    // A callee stays on the host and in order: its step has the threads to itself.
+    // A callee stays on the host and in order: its step has the threads to itself. The least
+    // memory, too, takes a fixed order.
     const bool is_placed = number == 0 && settings->roster != NULL;
-    const tarsia_executor executor = number == 0 ? options->executor : TARSIA_EXECUTOR_LINEAR;
+    const bool has_order = number != 0 || options->memory == TARSIA_MEMORY_MIN;
+    const tarsia_executor executor = has_order ? TARSIA_EXECUTOR_LINEAR : options->executor;
     if (is_placed) {
         TRY(graph_place(&(struct place_request){graph, settings->roster, executor,
                                                 graph->number == settings->first_subgraph,

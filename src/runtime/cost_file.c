@@ -124,7 +124,8 @@ static tarsia_status parse(const struct mapped_file *file, struct region *tempor
 
 tarsia_status cost_file_read(const char *path, struct region *region, struct cost_table *table,
                              tarsia_error *error) {
-    struct region temporary = region_make(&region->allocator);
+    // From malloc, like cJSON's tree, so that it leaves no hole in a caller's block.
+    struct region temporary = region_make(NULL);
     struct mapped_file file = {0};
     cJSON *root = NULL;
     tarsia_status status = platform_map_file(path, &file, error);

@@ -42,6 +42,7 @@ static tarsia_status measure_nodes(struct gauge *gauge, tarsia_session *session,
         const struct link *link = schedule->steps[number].main;
         const struct cost_point point = {node_cost_size(graph, link->node), (double)least[number]};
         if (graph->nodes[link->node].backend == 1 + backend && point.size >= 1 &&
+            !graph->nodes[link->node].is_dynamic &&
             offload_kind_of(link->descriptor) == OFFLOAD_COMPUTE) {
             TRY(costs_record(&gauge->table, node_cost_key(name, graph, link->node), point,
                              &gauge->region, gauge->error));

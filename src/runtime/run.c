@@ -82,7 +82,8 @@ static void *run_in_background(void *context) {
 tarsia_status tarsia_session_start(tarsia_session *session, tarsia_error *error) {
     TRY(begin(session, error));
     session->background.is_finished = false;
-    TRY(platform_thread_start(&session->background.thread, run_in_background, session, error));
+    TRY(platform_thread_start(&session->background.thread, USUAL_STACK, run_in_background, session,
+                              error));
     session->background.is_started = true;
     return TARSIA_OK;
 }

@@ -11,9 +11,12 @@ static size_t own_bytes(const tarsia_model *model) {
            model->graph->family->variable_count * sizeof(struct dynamic_value);
 }
 
+static bool is_parallel(const tarsia_program *program) {
+    return program->settings.options.executor == TARSIA_EXECUTOR_PARALLEL;
+}
+
 static size_t lane_count(const tarsia_program *program) {
-    const bool is_parallel = program->settings.options.executor == TARSIA_EXECUTOR_PARALLEL;
-    return 1 + (is_parallel ? program->frames->schedule.device_count : 0);
+    return 1 + (is_parallel(program) ? program->frames->schedule.device_count : 0);
 }
 
 static size_t pool_bytes(size_t threads) {
@@ -59,10 +62,12 @@ static tarsia_status equip(tarsia_session *session, tarsia_program *program,
     tarsia_status status =
         session == NULL ? FAIL_OUT_OF_MEMORY(error) : allocate_state(session, error);
     if (status == TARSIA_OK && threads > 1) {
-        status = thread_pool_create(session_allocator(session), threads, &session->threads, error);
+        status = thread_pool_create(session_allocator(session), threads,
+                                    is_parallel(program) ? USUAL_STACK : KERNEL_STACK,
+                                    &session->threads, error);
     }
     if (status == TARSIA_OK && lane_count(program) > 1) {
-        status = thread_pool_create(session_allocator(session), lane_count(program),
+        status = thread_pool_create(session_allocator(session), lane_count(program), USUAL_STACK,
                                     &session->lanes, error);
     }
     if (status != TARSIA_OK) {

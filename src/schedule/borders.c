@@ -118,7 +118,9 @@ static bool is_host_transpose(const struct border *border, int32_t id,
     }
     const int32_t *inputs = graph->nodes[id].description.inputs.ids;
     const struct graph_tensor *axes = &graph->tensors[inputs[1]];
+    // A relabelling must be a view, which none of these can have.
     return !graph->nodes[id].is_dynamic && !tensor_is_state(&graph->tensors[inputs[0]]) &&
+           tensor_known_value(&graph->tensors[inputs[0]]) == NULL &&
            !tensor_is_state(&graph->tensors[graph->nodes[id].description.outputs.ids[0]]) &&
            tensor_known_value(axes) != NULL && axes->description.type == permutation->type &&
            axes->description.data_bytes == permutation->data_bytes &&
@@ -211,7 +213,7 @@ static tarsia_status serve_inputs(struct border *border, int32_t node) {
     const tarsia_id_list inputs = graph->nodes[node].description.inputs;
     if (is_host_transpose(border, node, &to_channels_first)) {
         const int32_t ready = border->forms[inputs.ids[0]].channels_first;
-        if (ready != TARSIA_NONE && tensor_known_value(&graph->tensors[ready]) == NULL) {
+        if (ready != TARSIA_NONE) {
             return graph_replace_operator(graph, node, &operator_relabel,
                                           (tarsia_id_list){&ready, 1}, "", border->error);
         }

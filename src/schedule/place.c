@@ -71,6 +71,10 @@ static tarsia_status offer(const struct placer *placer, int32_t id, size_t backe
     return TARSIA_OK;
 }
 
+static bool is_view(const tarsia_graph *graph, int32_t id) {
+    return (graph->nodes[id].descriptor->traits & OPERATOR_VIEW) != 0;
+}
+
 static bool applies(const struct placer *placer, const struct place_rule *rule, int32_t id) {
     if (rule->operator_name != NULL) {
         return strcmp(rule->operator_name, placer->graph->nodes[id].description.operator_name) == 0;
@@ -122,7 +126,7 @@ static tarsia_status follow_input(const struct placer *placer, int32_t id, tarsi
 
 static tarsia_status find_options(const struct placer *placer, int32_t id, tarsia_error *error) {
     const struct roster *roster = placer->roster;
-    if ((placer->graph->nodes[id].descriptor->traits & OPERATOR_VIEW) != 0) {
+    if (is_view(placer->graph, id)) {
         return follow_input(placer, id, error);
     }
     TRY(follow_rules(placer, id, true, error));
@@ -133,6 +137,27 @@ static tarsia_status find_options(const struct placer *placer, int32_t id, tarsi
         TRY(offer(placer, id, backend, error));
     }
     return TARSIA_OK;
+}
+
+static void note_if_idle(const struct placer *placer, const struct place_rule *rule) {
+    const tarsia_graph *graph = placer->graph;
+    if (rule->is_silent || (rule->operator_name == NULL && !placer->request->takes_node_rules)) {
+        return;
+    }
+    for (int32_t id = 0; graph_has_node(graph, id); id++) {
+        if (!graph->nodes[id].is_removed && !is_view(graph, id) && applies(placer, rule, id)) {
+            return;
+        }
+    }
+    tarsia_error note;
+    if (rule->operator_name != NULL) {
+        error_format(&note, TARSIA_OK, "the rule for %s", rule->operator_name);
+    } else {
+        error_format(&note, TARSIA_OK, "the rule for nodes %d to %d", (int)rule->first_node,
+                     (int)rule->last_node);
+    }
+    error_append(&note, " places nothing: the simplified graph computes no such node");
+    observer_note(&placer->roster->observer, &note);
 }
 
 tarsia_status graph_place(const struct place_request *request, tarsia_error *error) {
@@ -147,6 +172,9 @@ tarsia_status graph_place(const struct place_request *request, tarsia_error *err
     };
     if (placer.is_ordered == NULL || placer.options == NULL || placer.is_noted == NULL) {
         return FAIL_OUT_OF_MEMORY(error);
+    }
+    for (size_t rule = 0; rule < placer.roster->rule_count; rule++) {
+        note_if_idle(&placer, &placer.roster->rules[rule]);
     }
     find_ordered_nodes(&placer);
     for (size_t position = 0; position < graph->order.count; position++) {

@@ -18,7 +18,7 @@ struct place_rule {
     int32_t first_node;
     int32_t last_node;
     uint8_t backend;
-    bool is_silent; // about nodes that the backend cannot run
+    bool is_silent; // it causes no notes
 };
 
 // What a session may place nodes on, and how it chooses. Its programs share it.

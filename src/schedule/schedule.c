@@ -90,21 +90,34 @@ static tarsia_status speed_up_within(struct scheduler *scheduler, struct menu *m
 }
 
 // The least arena is found for one thread, so that more threads are never the reason for a refusal.
-static tarsia_status choose_for_memory(struct scheduler *scheduler, tarsia_error *error) {
+// `menu` is left with the choices for all threads.
+static tarsia_status find_leanest(struct scheduler *scheduler, struct menu *menu,
+                                  tarsia_error *error) {
     const struct flow *flow = &scheduler->flow;
     const struct schedule_request *request = flow->request;
     const size_t threads = request->target.thread_count;
-    struct menu menu;
-    TRY(menu_make(flow, scheduler->estimator, 1, false, request->temporary, &menu, error));
-    TRY(find_least_arena(scheduler, &menu, error));
-    TRY(speed_up_within(scheduler, &menu, scheduler->best_arena_bytes, error));
+    TRY(menu_make(flow, scheduler->estimator, 1, false, request->temporary, menu, error));
+    TRY(find_least_arena(scheduler, menu, error));
+    TRY(speed_up_within(scheduler, menu, scheduler->best_arena_bytes, error));
     if (threads > 1) {
-        TRY(menu_make(flow, scheduler->estimator, threads, false, request->temporary, &menu,
-                      error));
-        TRY(speed_up_within(scheduler, &menu, scheduler->best_arena_bytes, error));
+        TRY(menu_make(flow, scheduler->estimator, threads, false, request->temporary, menu, error));
+        TRY(speed_up_within(scheduler, menu, scheduler->best_arena_bytes, error));
     }
+    return TARSIA_OK;
+}
+
+static tarsia_status choose_for_memory(struct scheduler *scheduler, tarsia_error *error) {
+    const struct schedule_request *request = scheduler->flow.request;
+    struct menu menu;
+    TRY(find_leanest(scheduler, &menu, error));
     if (request->goal == TARSIA_MEMORY_MIN) {
         return TARSIA_OK;
+    }
+    // Nor is an executor a reason for a refusal.
+    if (request->arena_budget < scheduler->best_arena_bytes &&
+        flow_is_concurrent(&scheduler->flow)) {
+        tasks_drop(scheduler->flow.schedule);
+        TRY(find_leanest(scheduler, &menu, error));
     }
     if (request->arena_budget < scheduler->best_arena_bytes) {
         return FAIL(error, TARSIA_OUT_OF_MEMORY,
@@ -149,8 +162,9 @@ static tarsia_status finish(struct scheduler *scheduler, tarsia_error *error) {
         region_copy(region, schedule->groups, schedule->group_count, sizeof(struct group));
     schedule->buffers =
         region_copy(region, schedule->buffers, schedule->buffer_count, sizeof(*schedule->buffers));
-    return schedule->groups == NULL || schedule->buffers == NULL ? FAIL_OUT_OF_MEMORY(error)
-                                                                 : TARSIA_OK;
+    return schedule->groups == NULL || schedule->buffers == NULL || !tasks_keep(schedule, region)
+               ? FAIL_OUT_OF_MEMORY(error)
+               : TARSIA_OK;
 }
 
 static tarsia_status equip(struct scheduler *scheduler, tarsia_error *error) {

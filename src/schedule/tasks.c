@@ -9,7 +9,10 @@
 
 enum {
     // With spare streams, a thread that is ahead finds work, though estimates are rough.
-    STREAMS_PER_THREAD = 2
+    STREAMS_PER_THREAD = 2,
+    // A chain of tasks starts only when all that came this many chains earlier has ended. Otherwise
+    // all the results of a wide graph might be alive at once.
+    LEAD_CHAINS_PER_STREAM = 3,
 };
 
 struct dealer {
@@ -21,6 +24,10 @@ struct dealer {
     int32_t tails[MOST_STREAMS]; // each stream's latest task
     // The latest of each stream that the present task depends on.
     int32_t needs[MOST_STREAMS];
+    int32_t *chain_starts;
+    size_t chain_count;
+    int32_t settled_count;         // the tasks that a new chain must follow
+    int32_t settled[MOST_STREAMS]; // each stream's latest of those
 };
 
 // Otherwise any order takes the same time, and the linear one the least memory.
@@ -44,18 +51,15 @@ static size_t count_host_streams(const struct flow *flow) {
 tarsia_status tasks_reserve(const struct flow *flow, tarsia_error *error) {
     struct schedule *schedule = flow->schedule;
     struct task_graph *graph = &schedule->task_graph;
-    struct region *region = graph_region(flow->request->graph);
+    struct region *region = flow->request->temporary;
     if (!has_choice(flow)) {
         return TARSIA_OK;
-    }
-    size_t waits = 0;
-    for (size_t step = 0; step < schedule->step_count; step++) {
-        waits += schedule->steps[step].read_count + schedule->steps[step].is_serial;
     }
     graph->host_streams = count_host_streams(flow);
     graph->stream_count = graph->host_streams + schedule->device_count;
     graph->tasks = region_allocate(region, schedule->step_count, sizeof(*graph->tasks));
-    graph->waits = region_allocate(region, waits, sizeof(*graph->waits));
+    graph->waits =
+        region_allocate(region, schedule->step_count, graph->stream_count * sizeof(*graph->waits));
     graph->heads = region_allocate(region, graph->stream_count, sizeof(*graph->heads));
     return graph->tasks == NULL || graph->waits == NULL || graph->heads == NULL
                ? FAIL_OUT_OF_MEMORY(error)
@@ -122,6 +126,19 @@ static size_t choose_stream(const struct dealer *dealer, const struct step *step
     return is_exclusive && !dealer->schedule->has_offloads ? 0 : choose_host_stream(dealer, ready);
 }
 
+static void start_chain(struct dealer *dealer, int32_t number) {
+    const size_t lead = LEAD_CHAINS_PER_STREAM * dealer->graph->stream_count;
+    dealer->chain_starts[dealer->chain_count++] = number;
+    const int32_t end =
+        dealer->chain_count > lead ? dealer->chain_starts[dealer->chain_count - lead] : 0;
+    for (; dealer->settled_count < end; dealer->settled_count++) {
+        dealer->settled[dealer->graph->tasks[dealer->settled_count].stream] = dealer->settled_count;
+    }
+    for (size_t stream = 0; stream < dealer->graph->stream_count; stream++) {
+        need(dealer, dealer->settled[stream]);
+    }
+}
+
 static void deal(struct dealer *dealer, int32_t number, double cycles) {
     const struct group *group = &dealer->schedule->groups[number];
     const struct step *first = &dealer->schedule->steps[group->description.first_step];
@@ -140,6 +157,9 @@ static void deal(struct dealer *dealer, int32_t number, double cycles) {
                           (uint32_t)dealer->schedule->group_count,
                           continues(dealer, own),
                           is_exclusive};
+    if (!task->reads_former) {
+        start_chain(dealer, number);
+    }
     for (size_t stream = 0; stream < graph->stream_count; stream++) {
         if (stream != own && dealer->needs[stream] != TARSIA_NONE) {
             *dealer->next_wait++ = (size_t)dealer->needs[stream];
@@ -162,11 +182,14 @@ tarsia_status tasks_assign(const struct flow *flow, const struct grouping *group
     struct dealer dealer = {flow->schedule, graph,
                             region_allocate(&region, grouping->count, sizeof(double)), graph->waits,
                             .last_serial = TARSIA_NONE};
-    if (dealer.finish == NULL) {
+    dealer.chain_starts = region_allocate(&region, grouping->count, sizeof(int32_t));
+    if (dealer.finish == NULL || dealer.chain_starts == NULL) {
+        region_release(&region);
         return FAIL_OUT_OF_MEMORY(error);
     }
     for (size_t stream = 0; stream < graph->stream_count; stream++) {
         dealer.tails[stream] = TARSIA_NONE;
+        dealer.settled[stream] = TARSIA_NONE;
         graph->heads[stream] = (uint32_t)grouping->count;
     }
     for (size_t number = 0; number < grouping->count; number++) {
@@ -174,4 +197,28 @@ tarsia_status tasks_assign(const struct flow *flow, const struct grouping *group
     }
     region_release(&region);
     return TARSIA_OK;
+}
+
+void tasks_drop(struct schedule *schedule) {
+    schedule->task_graph = (struct task_graph){0};
+    for (size_t step = 0; step < schedule->step_count; step++) {
+        schedule->steps[step].has_one_thread = false;
+    }
+}
+
+bool tasks_keep(struct schedule *schedule, struct region *region) {
+    struct task_graph *graph = &schedule->task_graph;
+    if (graph->tasks == NULL) {
+        return true;
+    }
+    graph->tasks = region_copy(region, graph->tasks, schedule->group_count, sizeof(*graph->tasks));
+    graph->heads = region_copy(region, graph->heads, graph->stream_count, sizeof(*graph->heads));
+    graph->waits = NULL;
+    bool is_kept = graph->tasks != NULL && graph->heads != NULL;
+    for (size_t number = 0; is_kept && number < schedule->group_count; number++) {
+        tarsia_plan_list *waits = &graph->tasks[number].waits;
+        waits->items = region_copy(region, waits->items, waits->count, sizeof(size_t));
+        is_kept = waits->items != NULL;
+    }
+    return is_kept;
 }

@@ -24,7 +24,7 @@ struct task {
 // The host's streams come first, and then one for each device.
 struct task_graph {
     struct task *tasks; // NULL if the groups run in order
-    size_t *waits;      // holds all their lists
+    size_t *waits;      // holds all their lists, until they are kept
     uint32_t *heads;    // each stream's first task
     size_t host_streams;
     size_t stream_count;
@@ -32,12 +32,20 @@ struct task_graph {
 
 struct flow;
 struct grouping;
+struct region;
+struct schedule;
 
-// Makes room for the tasks of any grouping.
+// Makes temporary room for the tasks of any grouping.
 tarsia_status tasks_reserve(const struct flow *flow, tarsia_error *error);
 
 // For the schedule's groups, which are those of `grouping`.
 tarsia_status tasks_assign(const struct flow *flow, const struct grouping *grouping,
                            tarsia_error *error);
+
+// Goes back to the linear order.
+void tasks_drop(struct schedule *schedule);
+
+// Moves them to a lasting region. False when out of memory.
+bool tasks_keep(struct schedule *schedule, struct region *region);
 
 #endif

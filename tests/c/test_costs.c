@@ -258,6 +258,38 @@ static void measured_random_models_keep_their_results(void **state) {
     }
 }
 
+static tarsia_status start_session(const tarsia_options *options, const tarsia_allocator *allocator,
+                                   size_t *total_bytes, tarsia_error *error) {
+    tarsia_model *model = NULL;
+    tarsia_session *session = NULL;
+    tarsia_status status =
+        tarsia_model_open_file(PROJECT_FOLDER "/examples/fashion-mnist/model.tflite",
+                               &(tarsia_model_options){.allocator = allocator}, &model, error);
+    status = status == TARSIA_OK ? tarsia_session_create(model, options, &session, error) : status;
+    if (status == TARSIA_OK) {
+        *total_bytes = tarsia_program_memory(tarsia_session_program(session))->total_bytes;
+    }
+    tarsia_session_destroy(session);
+    tarsia_model_close(model);
+    return status;
+}
+
+static void a_long_file_of_costs_fits_the_stated_block(void **state) {
+    struct setting *setting = *state;
+    write_costs(setting->path, &(struct known_costs){0});
+    FILE *file = fopen(setting->path, "a");
+    fprintf(file, "%100000s", "");
+    assert_int_equal(fclose(file), 0);
+    const tarsia_options options = {1, "cpu,a", .placement = &setting->placement};
+    size_t bytes = 0;
+    ASSERT_OK(start_session(&options, NULL, &bytes, &error));
+    struct guarded block = guarded_make(bytes, GUARD_AFTER);
+    tarsia_allocator allocator;
+    ASSERT_OK(tarsia_allocator_from_block(block.data, bytes, &allocator, &error));
+    ASSERT_OK(start_session(&options, &allocator, &bytes, &error));
+    guarded_release(&block);
+}
+
 #endif
 
 #define FILE_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
@@ -269,6 +301,7 @@ int main(void) {
         FILE_TEST(a_chain_gets_the_best_split),
         FILE_TEST(branches_are_parted_only_if_they_run_at_once),
         FILE_TEST(measuring_records_nodes_and_transfers_and_keeps_the_rest),
+        FILE_TEST(a_long_file_of_costs_fits_the_stated_block),
         FILE_TEST(measured_random_models_keep_their_results),
 #endif
     };

@@ -47,9 +47,11 @@ static tarsia_model *some_model(uint64_t seed) {
 }
 
 static tarsia_options some_options(struct random *random) {
+    const bool has_budget = random_chance(random, 4);
     return (tarsia_options){
         .threads = random_between(random, 1, 4),
-        .memory = random_chance(random, 4) ? TARSIA_MEMORY_MIN : TARSIA_MEMORY_FAST,
+        .memory = has_budget ? TARSIA_MEMORY_BUDGET : TARSIA_MEMORY_FAST,
+        .arena_budget = has_budget ? INT32_MAX : 0,
         .form.layout = random_chance(random, 3) ? TARSIA_LAYOUT_NCHW : TARSIA_LAYOUT_NHWC,
     };
 }
@@ -168,6 +170,58 @@ static void kept_tensors_come_back_from_devices(void **state) {
     }
 }
 
+// ---- Memory ----
+
+static tarsia_status plan_arena(tarsia_model *model, tarsia_options options, size_t *bytes,
+                                tarsia_error *error) {
+    tarsia_program *program = NULL;
+    const tarsia_status status = tarsia_program_compile(model, &options, &program, error);
+    *bytes = status == TARSIA_OK ? tarsia_program_memory(program)->arena_bytes : 0;
+    tarsia_program_destroy(program);
+    return status;
+}
+
+static size_t arena_of_summed_branches(size_t count) {
+    tarsia_graph *graph = sketch_graph(NULL);
+    const int32_t input = sketch_floats(graph, SHAPE(16, 16), NULL);
+    int32_t sum = input;
+    for (size_t branch = 0; branch < count; branch++) {
+        const int32_t product = sketch_apply(graph, "batch_matmul", IDS(input, input));
+        sum = sketch_apply(graph, "add", IDS(sum, sketch_apply(graph, "softmax", IDS(product))));
+    }
+    tarsia_model *model = sketch_model(graph, IDS(input), IDS(sum));
+    size_t bytes = 0;
+    ASSERT_OK(plan_arena(model,
+                         (tarsia_options){3, "reference", .executor = TARSIA_EXECUTOR_PARALLEL},
+                         &bytes, &error));
+    tarsia_model_close(model);
+    return bytes;
+}
+
+static void the_arena_does_not_grow_with_the_width_of_a_graph(void **state) {
+    (void)state;
+    assert_in_range(arena_of_summed_branches(500), 1, 2 * arena_of_summed_branches(50));
+}
+
+static void no_executor_raises_the_least_arena(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < seed_count(MODELS) / 3; seed++) {
+        tarsia_model *model = random_branching_model(seed, NULL);
+        tarsia_options options = {.threads = 2, .memory = TARSIA_MEMORY_MIN};
+        size_t least = 0;
+        size_t found = 0;
+        ASSERT_OK(plan_arena(model, options, &least, &error));
+        options.executor = TARSIA_EXECUTOR_PARALLEL;
+        ASSERT_OK(plan_arena(model, options, &found, &error));
+        assert_int_equal(found, least);
+        options.memory = TARSIA_MEMORY_BUDGET;
+        options.arena_budget = least;
+        ASSERT_OK(plan_arena(model, options, &found, &error));
+        assert_in_range(found, 0, least);
+        tarsia_model_close(model);
+    }
+}
+
 // ---- Two branches: node 0 is one, nodes 1 and 2 are the other, and node 3 joins them ----
 
 static tarsia_model *forked_model(const tarsia_allocator *allocator) {
@@ -188,6 +242,11 @@ struct meeting {
 
 // Nodes 0 and 1 each wait for the other to start, which in turn they never would.
 static void meet(void *context, const tarsia_step_event *event) {
+    // Whatever thread calls the caller's code has the stack that such code expects.
+    volatile unsigned char deep[1 << 20];
+    for (size_t place = sizeof(deep); place > 0; place -= 1024) {
+        deep[place - 1] = 0;
+    }
     struct meeting *meeting = context;
     if (event->has_ended || tarsia_program_step(meeting->program, event->step)->node > 1) {
         return;
@@ -322,6 +381,8 @@ int main(void) {
         cmocka_unit_test(the_cpu_shares_a_graph_with_devices),
         cmocka_unit_test(parallel_branches_change_no_bit),
         cmocka_unit_test(kept_tensors_come_back_from_devices),
+        cmocka_unit_test(the_arena_does_not_grow_with_the_width_of_a_graph),
+        cmocka_unit_test(no_executor_raises_the_least_arena),
         cmocka_unit_test(branches_and_backends_run_at_once),
         cmocka_unit_test(dataflow_works_while_a_device_is_busy),
         cmocka_unit_test(a_run_that_fails_or_is_cancelled_leaves_the_session_usable),

@@ -186,6 +186,27 @@ static void a_tensor_crosses_once_and_a_view_not_at_all(void **state) {
     trial_release(&trial);
 }
 
+// A trainable constant is not folded.
+static void a_transposed_constant_is_no_inverse(void **state) {
+    struct bench *bench = *state;
+    static const float values[] = {1, 2, 3, 4, 5, 6};
+    tarsia_graph *graph = sketch_graph(NULL);
+    const int32_t input = sketch_floats(graph, SHAPE(1, 3, 1, 2), NULL);
+    const int32_t weights = sketch_tensor(graph, (tarsia_tensor){.type = TARSIA_FLOAT32,
+                                                                 SHAPE(1, 2, 3, 1),
+                                                                 .flags = TARSIA_TENSOR_TRAINABLE,
+                                                                 .data = values,
+                                                                 sizeof(values)});
+    const int32_t axes = sketch_integers(graph, SHAPE(4), (const int32_t[]){0, 2, 3, 1});
+    const int32_t moved = sketch_apply(graph, "transpose", IDS(weights, axes));
+    tarsia_model_close(bench->model);
+    bench->model =
+        sketch_model(graph, IDS(input), IDS(sketch_apply(graph, "add", IDS(input, moved))));
+    bench->mocks[1].only_operator = "add";
+    expect_steps(bench, options_of(bench, "b"),
+                 "transpose transpose upload@b transpose upload@b add@b download@b transpose");
+}
+
 // ---- Memory ----
 
 static void a_plan_states_the_devices_arena_and_allocates_none(void **state) {
@@ -359,6 +380,7 @@ int main(void) {
         BENCH_TEST(permutations_stand_only_at_the_borders),
         BENCH_TEST(permutations_cancel_in_pairs),
         BENCH_TEST(a_tensor_crosses_once_and_a_view_not_at_all),
+        BENCH_TEST(a_transposed_constant_is_no_inverse),
         BENCH_TEST(a_plan_states_the_devices_arena_and_allocates_none),
         BENCH_TEST(only_the_program_in_use_holds_device_memory),
         BENCH_TEST(a_placed_session_fits_the_stated_block),

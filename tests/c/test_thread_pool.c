@@ -22,7 +22,7 @@ struct tally {
 static struct thread_pool *create_pool(void) {
     const tarsia_allocator allocator = allocator_or_default(NULL);
     struct thread_pool *pool = NULL;
-    ASSERT_OK(thread_pool_create(&allocator, THREADS, &pool, &error));
+    ASSERT_OK(thread_pool_create(&allocator, THREADS, KERNEL_STACK, &pool, &error));
     return pool;
 }
 

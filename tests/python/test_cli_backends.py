@@ -92,6 +92,8 @@ def test_rules_place_operators_and_nodes(space, model, example_plugin):
     assert split(space, model, *listed, *rules) == "upload upload mul download"
     (note,) = space.json("run", model, "-i", "x.npy", *listed, "--place", "3=example")["notes"]
     assert "'example' cannot run node 3 (tanh)" in note
+    (note,) = space.json("run", model, "-i", "x.npy", "--place", "conv_2d=cpu")["notes"]
+    assert "the rule for conv_2d places nothing" in note
 
 
 @pytest.mark.parametrize(
@@ -256,7 +258,7 @@ def test_trace_has_a_lane_for_each_thread(space, executor):
     options = ("--threads", 2, "--executor", executor)
     lanes = lanes_of(space, model, "--runs", 100, *options)
     assert set(lanes) == {"thread 0", "thread 1"}
-    steps = [event for lane in lanes.values() for event in lane if event["cat"] != "help"]
+    steps = [event for lane in lanes.values() for event in lane if event["args"]["step"] is not None]
     assert len(steps) == 100 * len(space.json("plan", model, *options)["steps"])
     assert ("help" if executor == "linear" else "cpu") in {e["cat"] for e in lanes["thread 1"]}
 
