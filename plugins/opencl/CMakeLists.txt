@@ -14,9 +14,8 @@ endif()
 file(GLOB plugin_sources CONFIGURE_DEPENDS *.c)
 add_library(tarsia_opencl MODULE ${plugin_sources})
 set_target_properties(tarsia_opencl PROPERTIES OUTPUT_NAME tarsia-opencl C_VISIBILITY_PRESET hidden)
-target_include_directories(tarsia_opencl PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(tarsia_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
-target_link_libraries(tarsia_opencl PRIVATE OpenCL::OpenCL)
+target_link_libraries(tarsia_opencl PRIVATE tarsia::headers OpenCL::OpenCL)
 # A driver's threads and exit handlers outlive its contexts, so it must never be unloaded.
 target_link_options(tarsia_opencl PRIVATE LINKER:-z,nodelete)
 

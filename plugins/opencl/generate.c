@@ -36,10 +36,14 @@ static const struct {
     {"broadcast_to", root_tile},
     {"tile", root_tile},
     {"depth_to_space", root_depth_to_space},
+    {"space_to_depth", root_space_to_depth},
     {"pad", root_pad},
     {"mirror_pad", root_pad},
     {"concatenation", root_concatenation},
     {"pack", root_concatenation},
+    {"split", root_split},
+    {"split_v", root_split},
+    {"unpack", root_split},
 };
 
 #define BODY(name)                                                                                 \
@@ -63,6 +67,7 @@ static const struct {
     [BODY_TRANSPOSE] = BODY(transpose),
     [BODY_PAD] = BODY(pad),
     [BODY_CONCATENATION] = BODY(concatenation),
+    [BODY_SPLIT] = BODY(split),
 };
 
 const char *body_name(enum body body) {
@@ -81,7 +86,7 @@ bool is_view(const tarsia_backend_group *group) {
 static bool gives_floats(const tarsia_backend_group *group) {
     for (size_t index = 0; index < group->node_count; index++) {
         const tarsia_backend_node *node = &group->nodes[index];
-        if (node->output_count != 1 || node->outputs[0].tensor->type != TARSIA_FLOAT32) {
+        if (node->output_count == 0 || node->outputs[0].tensor->type != TARSIA_FLOAT32) {
             return false;
         }
     }
@@ -112,8 +117,13 @@ static void describe(struct recipe *recipe, const tarsia_backend_group *group) {
         set_output_form(recipe, output_shape(&group->nodes[0]), mergeable_axes(group));
         cover_rows(recipe, recipe->form.rows);
     }
-    add_store(recipe, group);
-    recipe->is_refused |= recipe->items[0] > MOST_ELEMENTS;
+    if (recipe->body == BODY_SPLIT) {
+        recipe->is_refused |= group->node_count > 1;
+    } else {
+        add_store(recipe, group);
+    }
+    recipe->is_refused |= recipe->items[0] > MOST_ELEMENTS ||
+                          most_of(recipe->items[1], recipe->items[2]) > MOST_OUTER_ITEMS;
 }
 
 // Moves a part to the end of the source.

@@ -1,4 +1,4 @@
-// Pads and concatenations, whose outputs are put together from several sources.
+// Pads, concatenations and splits, which put a tensor together from pieces or take it apart.
 #include "roots.h"
 
 // Neighbouring axes with no padding count as one.
@@ -45,28 +45,66 @@ void root_pad(struct recipe *recipe, const tarsia_backend_node *node) {
     add_integer(recipe, "repeats_edge", has_choice(node, "mode", "symmetric"));
 }
 
-// `pack` is a concatenation along its output's new axis.
-void root_concatenation(struct recipe *recipe, const tarsia_backend_node *node) {
-    const tarsia_shape *output = output_shape(node);
-    const int32_t axis = integer_attribute(node, "axis");
-    const int32_t blocks = shape_product(output, 0, axis < 0 ? axis + output->rank : axis);
-    bool is_whole = recipe->form.is_whole;
-    for (size_t part = 0; part < node->input_count; part++) {
-        const struct name name = make_name("part_%zu", part);
-        const int32_t size = shape_elements(input_shape(node, part)) / blocks;
-        is_whole &= size % 4 == 0;
-        // A kernel that is not WHOLE reads single elements.
-        add_operand(recipe, name.text, &node->inputs[part], ACCESS_WHOLE);
-        add_integer(recipe, make_name("size_%zu", part).text, size);
-    }
+// ---- Parts ----
+
+// The joined tensor is a series of `blocks`, each with a piece of every part. Returns whether all
+// the pieces are whole vectors.
+static bool add_pieces(struct recipe *recipe, const tarsia_backend_operand *parts, size_t count,
+                       int32_t blocks) {
     struct text *text = definitions_of(recipe);
-    text_print(text, "#define EACH_PART(FIND)");
-    for (size_t part = 0; part < node->input_count; part++) {
-        text_print(text, " FIND(%zu)", part);
+    int64_t block_size = 0;
+    bool are_whole = true;
+    text_print(text, "#define EACH_PART(VISIT)");
+    for (size_t part = 0; part < count; part++) {
+        const int32_t size = shape_elements(&parts[part].tensor->shape) / blocks;
+        text_print(text, " VISIT(%zu)", part);
+        add_integer(recipe, make_name("size_%zu", part).text, size);
+        block_size += size;
+        are_whole &= size % 4 == 0;
     }
     text_print(text, "\n");
+    add_integer(recipe, "block_size", block_size);
+    return are_whole;
+}
+
+static int32_t blocks_before(const tarsia_shape *joined, int32_t axis) {
+    return shape_product(joined, 0, axis < 0 ? axis + joined->rank : axis);
+}
+
+// `pack` is a concatenation along its output's new axis.
+void root_concatenation(struct recipe *recipe, const tarsia_backend_node *node) {
+    const int32_t blocks = blocks_before(output_shape(node), integer_attribute(node, "axis"));
+    const bool are_whole = add_pieces(recipe, node->inputs, node->input_count, blocks);
     recipe->body = BODY_CONCATENATION;
     cover_rows(recipe, recipe->form.rows);
-    define(recipe, "WHOLE", is_whole);
-    add_integer(recipe, "block_size", shape_elements(output) / blocks);
+    define(recipe, "WHOLE", are_whole && recipe->form.is_whole);
+    for (size_t part = 0; part < node->input_count; part++) {
+        // A kernel that is not WHOLE reads single elements.
+        add_operand(recipe, make_name("part_%zu", part).text, &node->inputs[part], ACCESS_WHOLE);
+    }
+}
+
+void root_split(struct recipe *recipe, const tarsia_backend_node *node) {
+    const bool is_even = is_operator(node, "split");
+    const tarsia_backend_operand *input = &node->inputs[is_even ? 1 : 0];
+    int32_t axis = integer_attribute(node, "axis");
+    if (!is_operator(node, "unpack")) {
+        const tarsia_backend_operand *stated = &node->inputs[is_even ? 0 : 2];
+        if (!holds_indices(stated)) {
+            recipe->is_refused = true;
+            return;
+        }
+        axis = index_at(stated, 0);
+    }
+    const int32_t blocks = blocks_before(&input->tensor->shape, axis);
+    const bool are_whole = add_pieces(recipe, node->outputs, node->output_count, blocks);
+    recipe->body = BODY_SPLIT;
+    recipe->form.is_whole = are_whole;
+    recipe->items[0] = shape_elements(&input->tensor->shape) / (are_whole ? 4 : 1);
+    define(recipe, "WHOLE", are_whole);
+    add_operand(recipe, "input", input, are_whole ? ACCESS_WHOLE : ACCESS_SPLAT);
+    add_integer(recipe, "blocks", blocks);
+    for (size_t part = 0; part < node->output_count; part++) {
+        add_output(recipe, make_name("part_%zu", part).text, &node->outputs[part]);
+    }
 }

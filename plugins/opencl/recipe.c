@@ -173,12 +173,12 @@ void add_column_values(struct recipe *recipe, const char *name,
     }
 }
 
-void add_output(struct recipe *recipe, const tarsia_backend_operand *operand) {
-    const enum element element = add_stored(recipe, "output", operand, "");
-    text_print(definitions_of(recipe),
-               "#define write_output(index, value, count) "
-               "write_%s_%s(output_data + (index), value, count)\n",
-               recipe->form.is_whole ? "whole" : "ragged", type_names[element]);
+void add_output(struct recipe *recipe, const char *name, const tarsia_backend_operand *operand) {
+    const enum element element = add_stored(recipe, name, operand, "");
+    text_print(
+        definitions_of(recipe),
+        "#define %s_write(index, value, count) write_%s_%s(%s_data + (index), value, count)\n",
+        name, recipe->form.is_whole ? "whole" : "ragged", type_names[element], name);
 }
 
 // ---- The range ----

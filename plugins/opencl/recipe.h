@@ -15,6 +15,8 @@ enum {
     MOST_ARGUMENTS = MOST_PARAMETER_BYTES / sizeof(int32_t) / 2,
     // Kernels index with an int, and step a little past the end.
     MOST_ELEMENTS = 1 << 30,
+    // Along dimensions 1 and 2 of a range, where some GPUs count work-groups in 16 bits.
+    MOST_OUTER_ITEMS = UINT16_MAX,
     // A stored operand's offset counts these, which lets 32 bits reach 64 GiB.
     OFFSET_UNIT_BYTES = 16,
     NAME_CAPACITY = 32,
@@ -43,6 +45,7 @@ enum body {
     BODY_TRANSPOSE,
     BODY_PAD,
     BODY_CONCATENATION,
+    BODY_SPLIT,
 };
 
 enum argument_kind {
@@ -137,8 +140,8 @@ void add_weights(struct recipe *recipe, const char *name, const tarsia_backend_o
 void add_column_values(struct recipe *recipe, const char *name,
                        const tarsia_backend_operand *operand, int32_t fallback);
 
-// Defines write_output(index, value, count).
-void add_output(struct recipe *recipe, const tarsia_backend_operand *operand);
+// Defines NAME_write(index, value, count), for the output's form.
+void add_output(struct recipe *recipe, const char *name, const tarsia_backend_operand *operand);
 
 // How the device stores a tensor of the arena.
 enum element stored_element(const struct target *target, const tarsia_tensor *tensor);

@@ -50,9 +50,11 @@ root_function root_strided_slice;
 root_function root_reverse;
 root_function root_tile;
 root_function root_depth_to_space;
+root_function root_space_to_depth;
 
 // joins.c
 root_function root_pad;
 root_function root_concatenation;
+root_function root_split; // it writes its outputs itself
 
 #endif

@@ -175,7 +175,7 @@ void add_store(struct recipe *recipe, const tarsia_backend_group *group) {
     };
     add_integer(recipe, "rows", recipe->form.rows);
     add_integer(recipe, "columns", recipe->form.columns);
-    add_output(recipe, &group->nodes[last].outputs[0]);
+    add_output(recipe, "output", &group->nodes[last].outputs[0]);
     text_print(writer.text,
                "static void store(PARAMETERS, float4 root, int row, int column, int count) {\n"
                "    float4 a;\n    float4 b;\n");
@@ -186,6 +186,6 @@ void add_store(struct recipe *recipe, const tarsia_backend_group *group) {
             text_print(writer.text, "    const float4 value_%zu = root;\n", index);
         }
     }
-    text_print(writer.text, "    write_output(row * columns + column, value_%zu, count);\n}\n",
+    text_print(writer.text, "    output_write(row * columns + column, value_%zu, count);\n}\n",
                last);
 }

@@ -2,7 +2,7 @@
 #include "roots.h"
 #include "walk.h"
 
-// It starts zeroed. Its axes are the output's, of which any but the last may be cut in two.
+// It starts zeroed. Its axes are the output's, or the factors that they are cut into.
 struct view {
     int64_t first;
     struct walk rows;
@@ -29,13 +29,17 @@ static enum access access_of_view(const struct view *view) {
     return is_whole ? ACCESS_WHOLE : ACCESS_RAGGED;
 }
 
-static void add_view(struct recipe *recipe, const tarsia_backend_node *node,
-                     const struct view *view) {
-    const enum access access = access_of_view(view);
+static void add_view(struct recipe *recipe, const tarsia_backend_node *node, struct view *view) {
+    const bool gathers = view->last_extent != recipe->form.columns;
+    const enum access access = gathers ? ACCESS_RAGGED : access_of_view(view);
+    if (gathers) {
+        view_add(view, 1, 0);
+    }
     recipe->body = BODY_VIEW;
     cover_rows(recipe, recipe->form.rows);
+    define(recipe, "GATHERS", gathers);
     add_operand(recipe, "input", &node->inputs[0], access);
-    add_walk(recipe, "source_row", &view->rows);
+    add_walk(recipe, "source", &view->rows);
     add_integer(recipe, "first", view->first);
     add_integer(recipe, "column_step", view->last_stride);
     if (access == ACCESS_STRIDED) {
@@ -196,8 +200,6 @@ void root_tile(struct recipe *recipe, const tarsia_backend_node *node) {
             view_add(&view, size, shape_stride(input, input->rank - distance));
         }
     }
-    // A last axis that is repeated whole has no single stride.
-    recipe->is_refused |= output->rank > 0 && view.last_extent != recipe->form.columns;
     add_view(recipe, node, &view);
 }
 
@@ -211,5 +213,18 @@ void root_depth_to_space(struct recipe *recipe, const tarsia_backend_node *node)
     view_add(&view, input->dimensions[2], shape_stride(input, 2));
     view_add(&view, block, channels);
     view_add(&view, channels, 1);
+    add_view(recipe, node, &view);
+}
+
+void root_space_to_depth(struct recipe *recipe, const tarsia_backend_node *node) {
+    const tarsia_shape *input = input_shape(node, 0);
+    const tarsia_shape *output = output_shape(node);
+    const int32_t block = integer_attribute(node, "block_size");
+    const int32_t run = block * input->dimensions[3];
+    struct view view = {0};
+    view_add(&view, shape_product(output, 0, 2), (int64_t)block * shape_stride(input, 1));
+    view_add(&view, output->dimensions[2], run);
+    view_add(&view, block, shape_stride(input, 1));
+    view_add(&view, run, 1);
     add_view(recipe, node, &view);
 }

@@ -1,7 +1,7 @@
 """The one list of operator cases that every backend runs against the reference.
 
 A family is a function that spells out one case from seeded choices. Its cases are numbered, so that
-it can take its variants in turn. TARSIA_TEST_SEEDS=20 makes 20 times as many.
+it can take its variants in turn. TARSIA_TEST_ROUNDS=20 makes 20 times as many.
 """
 
 import os
@@ -13,7 +13,7 @@ from model_builder import Encoding, Node, Tensor, constant, indices, model_input
 from random_cases import ACTIVATIONS, SAME, VALID, Draw
 from spelling import Attention, Speller
 
-ROUNDS = int(os.environ.get("TARSIA_TEST_SEEDS", "1"))
+ROUNDS = int(os.environ.get("TARSIA_TEST_ROUNDS", "1"))
 
 # With and without a partial vector of four, and on both sides of a panel of 64.
 CHANNELS = [1, 3, 4, 6, 8, 12, 17, 24, 40, 67, 72]
@@ -350,19 +350,22 @@ def slices(c):
     c("STRIDED_SLICE", c.input(shape), *bounds, ellipsisMask=skipped, **masks)
 
 
-@family(4, "reverse broadcast_to tile depth_to_space")
+@family(7, "reverse broadcast_to tile depth_to_space space_to_depth")
 def rearrangements(c):
     shape = c.shape(2, 4)
-    operator = c.turn("REVERSE_V2", "BROADCAST_TO", "TILE", "DEPTH_TO_SPACE")
+    operator = c.turn("TILE", "REVERSE_V2", "BROADCAST_TO", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
+    block = c.draw.choice([2, 3])
     if operator == "REVERSE_V2":
         c(operator, c.input(shape), indices([c.draw.axis(len(shape))]))
     elif operator == "BROADCAST_TO":
         c(operator, c.input(c.broadcast_shape(shape)), indices((2, *shape)))
     elif operator == "TILE":
-        c(operator, c.input(shape), indices([*(c.draw.integer(2, 3) for _ in shape[1:]), 1]))
-    else:
-        block = c.draw.choice([2, 3])
+        multiples = [*(c.draw.integer(2, 3) for _ in shape[1:]), c.turn(1, 3)]
+        c(operator, c.input(shape), indices(multiples))
+    elif operator == "DEPTH_TO_SPACE":
         c(operator, c.input(c.image_shape(shape[-1] * block**2)), blockSize=block)
+    else:
+        c(operator, c.input((2, 2 * block, 3 * block, shape[-1])), blockSize=block)
 
 
 @family(6, "pad mirror_pad")
@@ -390,6 +393,25 @@ def concatenations(c):
     shapes = np.tile(shape, (count, 1))
     shapes[1:, axis] = [c.draw.choice(c.turn([1, 3, 6], [4, 12])) for _ in range(count - 1)]
     c("CONCATENATION", c.input(shape), *map(c.operand, shapes[1:]), axis=axis)
+
+
+@family(4, "split split_v unpack")
+def splits(c):
+    """The parts are joined again in another order."""
+    shape, count = list(c.turn(c.shape(), (2, 3, 8))), c.draw.integer(2, 4)
+    axis = c.draw.axis(len(shape))
+    operator = c.turn("SPLIT", "SPLIT_V", "UNPACK")
+    sizes = [shape[axis], *(c.draw.choice(c.turn([1, 3], [4, 8])) for _ in range(count - 1))]
+    shape[axis] = {"SPLIT": count * shape[axis], "SPLIT_V": sum(sizes), "UNPACK": count}[operator]
+    x = c.input(shape)
+    if operator == "UNPACK":
+        c(operator, x, num=count, axis=axis)
+    else:
+        operands = (indices(axis), x) if operator == "SPLIT" else (x, indices(sizes), indices(axis))
+        c(operator, *operands, numSplits=count)
+    c.nodes[-1].further_outputs = [Tensor(np.float32) for _ in range(count - 1)]
+    parts = reversed(c.nodes[-1].outputs)
+    c("CONCATENATION", *(c("RESHAPE", part, indices([-1])) for part in parts), axis=0)
 
 
 @family(3, "relu tanh")
@@ -479,7 +501,7 @@ def random_graphs(c):
     c("CONCATENATION", *(c("RESHAPE", x, indices([-1])) for x, _ in known[-3:]), axis=0)
 
 
-@family(5, "conv_2d tile floor_div fully_connected add")
+@family(5, "conv_2d slice floor_div fully_connected add")
 def unusual_forms(c):
     """Forms of common operators that a device is likely to decline."""
     x = c.input((1, 4, 4, 8))
@@ -487,7 +509,7 @@ def unusual_forms(c):
     if kind == 0:
         c("CONV_2D", x, c.input((4, 1, 1, 8)), c.values([4]), **window_options())
     elif kind == 1:
-        c("TILE", x, indices([1, 1, 2, 3]))
+        c("SLICE", x, variable(np.int32([0, 1, 2, 3])), indices([1, 2, 2, 4]))
     elif kind == 2:
         c("FLOOR_DIV", x, 0.25)
     elif kind == 3:

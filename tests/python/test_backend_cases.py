@@ -4,12 +4,14 @@ import pytest
 from backend_cases import FAMILIES
 from backend_support import FLOAT16, OPENCL, REFERENCE, Workload, assert_agree
 
-pytest_plugins = ["opencl_fixtures"]
+pytest_plugins = ["installation", "opencl_fixtures"]
 
-# The options, and the tolerance as a share of a case's largest output.
+TOLERANCE = 1e-4  # of a case's largest output
+
+# The options, and the tolerance.
 BACKENDS = {
-    "cpu": (("--backend", "cpu"), 1e-4),
-    "opencl": (OPENCL, 1e-4),
+    "cpu": (("--backend", "cpu"), TOLERANCE),
+    "opencl": (OPENCL, TOLERANCE),
     "opencl float16": ((*OPENCL, *FLOAT16), 2e-3),
 }
 
@@ -24,11 +26,6 @@ class Trial:
         self.workload = Workload.of_cases(tarsia, folder, self.cases)
         self.expected = self.workload.run(*REFERENCE)
 
-    def check(self, backend, **variables):
-        options, tolerance = BACKENDS[backend]
-        found = self.workload.run(*options, **variables)
-        assert_agree(found, self.expected, tolerance, self.cases)
-
 
 @pytest.fixture
 def trial(name, tarsia, tmp_path):
@@ -38,19 +35,27 @@ def trial(name, tarsia, tmp_path):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", FAMILIES)
 def test_agrees_with_the_reference(trial, backend):
-    trial.check(backend)
+    options, tolerance = BACKENDS[backend]
+    assert_agree(trial.workload.run(*options), trial.expected, tolerance, trial.cases)
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_opencl_takes_the_nodes_that_it_should(trial, name):
-    for backend in ("opencl", "opencl float16"):
-        placed = trial.workload.operators_by_backend(*BACKENDS[backend][0])
-        taken = placed.pop("opencl", set())
-        left = set().union(*placed.values())
-        assert left == LEFT_BY_OPENCL.get(name, set())
-        assert (
-            taken == set() if name == "unusual_forms" else FAMILIES[name].operators <= taken | left
-        )
+def test_example_plugin_agrees_with_the_reference(trial, example_plugin):
+    options = ("--backend", example_plugin)
+    assert_agree(trial.workload.run(*options), trial.expected, TOLERANCE, trial.cases)
+    if trial.name in ("unary_operators", "reshapes", "fused_chains"):
+        assert "example" in trial.workload.operators_by_backend(*options)
+
+
+@pytest.mark.parametrize("backend", ["opencl", "opencl float16"])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_opencl_takes_the_nodes_that_it_should(trial, name, backend):
+    placed = trial.workload.operators_by_backend(*BACKENDS[backend][0])
+    taken = placed.pop("opencl", set())
+    left = set().union(*placed.values())
+    assert left == LEFT_BY_OPENCL.get(name, set())
+    assert taken >= FAMILIES[name].operators - left
+    assert not taken & left
 
 
 @pytest.mark.parametrize("backend", ["opencl", "opencl float16"])

@@ -102,9 +102,10 @@ static tarsia_status run(void *device, const tarsia_backend_run *request, tarsia
     tarsia_location locations[MOST_LOCATIONS];
     for (size_t index = 0; index < group->node_count; index++) {
         const tarsia_backend_node *node = &group->nodes[index];
-        for (size_t use = 0; use <= node->input_count; use++) {
-            const tarsia_backend_operand *operand =
-                use < node->input_count ? &node->inputs[use] : node->outputs;
+        for (size_t use = 0; use < node->input_count + node->output_count; use++) {
+            const tarsia_backend_operand *operand = use < node->input_count
+                                                        ? &node->inputs[use]
+                                                        : &node->outputs[use - node->input_count];
             if (operand->kind == TARSIA_OPERAND_STORED) {
                 locations[operand->index] =
                     set_apart(device, request->locations[operand->index], operand->tensor);
