@@ -1,6 +1,10 @@
 // Finds the devices, and chooses one.
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "device.h"
 
@@ -60,6 +64,21 @@ static struct device_list list_devices(void) {
     return list;
 }
 
+// Drivers set themselves up when first asked for devices, and PoCL crashes if another thread asks
+// meanwhile. The process's own folder is a lock for all its threads that needs no global.
+static struct device_list list_devices_in_turn(void) {
+    const int lock = open("/proc/self", O_RDONLY | O_CLOEXEC);
+    if (lock < 0) {
+        return list_devices();
+    }
+    while (flock(lock, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    const struct device_list list = list_devices();
+    flock(lock, LOCK_UN);
+    close(lock);
+    return list;
+}
+
 static bool has_type(cl_device_id id, cl_device_type wanted) {
     cl_device_type type = 0;
     return clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof(type), &type, NULL) == CL_SUCCESS &&
@@ -92,7 +111,7 @@ static tarsia_status fail_on_choice(const struct device_list *list, const char *
 }
 
 tarsia_status choose_device(const char *wanted, cl_device_id *id, tarsia_error *error) {
-    const struct device_list list = list_devices();
+    const struct device_list list = list_devices_in_turn();
     if (list.count == 0) {
         return FAIL(error, TARSIA_UNSUPPORTED,
                     "found no device with OpenCL 1.2 or later: install your GPU's OpenCL driver, "

@@ -2,7 +2,7 @@
 
 import pytest
 from backend_cases import FAMILIES
-from backend_support import FLOAT16, OPENCL, REFERENCE, Workload, assert_agree
+from backend_support import FLOAT16, OPENCL, REFERENCE, TRANSFERS, Workload, assert_agree
 
 pytest_plugins = ["installation", "opencl_fixtures"]
 
@@ -56,6 +56,13 @@ def test_opencl_takes_the_nodes_that_it_should(trial, name, backend):
     assert left == LEFT_BY_OPENCL.get(name, set())
     assert taken >= FAMILIES[name].operators - left
     assert not taken & left
+
+
+@pytest.mark.parametrize("name", ["fused_chains"])
+def test_opencl_makes_each_chain_one_group(trial):
+    plan = trial.workload.plan(*OPENCL)
+    kernels = {step["group"] for step in plan["steps"] if step["operator"] not in TRANSFERS}
+    assert len(kernels) == len(trial.cases)
 
 
 @pytest.mark.parametrize("backend", ["opencl", "opencl float16"])

@@ -1,16 +1,18 @@
 """The OpenCL backend's settings, limits and failures, its cache, and what enters its kernels."""
 
 import re
-import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from backend_cases import Case
+from backend_cases import FAMILIES, Case
 from backend_support import FLOAT16, OPENCL, REFERENCE, Workload, assert_agree
-from model_builder import all_tensors, constant, indices, variable
+from installation import call
+from model_builder import all_tensors, build_model, constant, indices, variable
+from session import Session
 from test_operators_normalizing import circle_model
 
-pytest_plugins = ["opencl_fixtures"]
+pytest_plugins = ["installation", "opencl_fixtures"]
 
 TOLERANCE = 1e-4
 KERNELS = 2  # of the `small` model
@@ -66,12 +68,17 @@ def cached_in(folder):
 
 
 def test_exports_one_name_and_needs_only_opencl_and_libc(plugin):
-    def read(*command):
-        return subprocess.run([*command, plugin], capture_output=True, text=True, check=True).stdout
-
-    assert read("nm", "-D", "--defined-only", "--format=just-symbols").split() == ["tarsia_plugin"]
-    needed = set(re.findall(r"\(NEEDED\).*\[(\w+)\.so", read("readelf", "--dynamic")))
+    names = call("nm", "--dynamic", "--defined-only", "--format=just-symbols", plugin).stdout
+    assert names.split() == ["tarsia_plugin"]
+    needed = set(
+        re.findall(r"\(NEEDED\).*\[(\w+)\.so", call("readelf", "--dynamic", plugin).stdout)
+    )
     assert {"libOpenCL"} <= needed <= {"libOpenCL", "libc", "libm"}
+
+
+def test_is_installed_beside_the_library(prefix, small):
+    command = [prefix / "bin" / "tarsia", *small.arguments, *OPENCL]
+    assert "opencl" in call(*command).stdout
 
 
 # ---- Devices and settings ----
@@ -131,6 +138,30 @@ def test_float16_transfers_round_as_numpy_does(workload_of):
         np.testing.assert_array_equal(found, -values.astype(np.float16).astype(np.float32))
 
 
+# ---- Sessions ----
+
+
+@pytest.mark.parametrize("executor", ["dataflow", "parallel"])
+def test_executors_share_a_graph_with_the_cpu(tarsia, tmp_path, executor):
+    workload = Small.of_cases(tarsia, tmp_path, list(FAMILIES["random_graphs"].cases()))
+    workload.agrees(*OPENCL, "--executor", executor, "--place", "depthwise_conv_2d=cpu")
+
+
+def test_sessions_on_two_threads_follow_new_inputs_and_shapes():
+    model = build_model(small_nodes())
+
+    def exercise(seed):
+        sessions = [Session(model, backends=name) for name in ("opencl", "reference")]
+        for number, size in enumerate([5, 5, 11, 3, 11]):
+            values = Case("inputs", 10 * seed + number).values((1, size, size, 8))
+            for session in sessions:
+                session.resize(values.shape)
+            assert_agree(*(session.run(values) for session in sessions), TOLERANCE)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(exercise, range(2)))
+
+
 # ---- Limits ----
 
 
@@ -144,9 +175,11 @@ def team_nodes():
     return c.nodes
 
 
-@pytest.mark.parametrize(("limit", "size"), [(1, 1), (6, 4), (48, 32)])
-def test_work_groups_fit_the_device(workload_of, oclgrind, limit, size):
-    workload_of(team_nodes()).agrees(*OPENCL, **oclgrind.variables, OCLGRIND_MAX_WGSIZE=limit)
+@pytest.mark.parametrize("limit", [1, 6, 48])
+def test_work_groups_fit_the_device(workload_of, oclgrind, limit):
+    workload = workload_of(team_nodes())
+    workload.agrees(*OPENCL, **oclgrind.variables, OCLGRIND_MAX_WGSIZE=limit)
+    assert "attention" in workload.operators_by_backend(*OPENCL)["opencl"]
     assert oclgrind.complaints() == ""
 
 
@@ -233,9 +266,11 @@ def test_no_name_size_or_value_of_a_model_enters_the_source(workload_of, watch):
     assert watch.source_log.read_text() == source
 
 
-def test_a_fused_chain_is_one_launch_with_no_memory_of_its_own(small, watch):
+def test_a_fused_chain_is_one_launch(small, watch):
     small.agrees(*OPENCL, **watch.start())
     assert watch.count("clEnqueueNDRangeKernel") == KERNELS
+    storage = [tensor["storage"] for tensor in small.plan(*OPENCL)["tensors"]]
+    assert storage.count("virtual") == 2
     small.agrees(*OPENCL, "--fusion", "none", **watch.start())
     assert watch.count("clEnqueueNDRangeKernel") == len(small_nodes())
 
