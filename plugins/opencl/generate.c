@@ -147,6 +147,7 @@ bool generate(const struct target *target, const tarsia_backend_group *group, st
     recipe->listing = NULL;
     if (source != NULL) {
         text_append(source, prelude_file, sizeof(prelude_file));
+        text_append(source, formulas_file, sizeof(formulas_file));
         append_part(source, "#define PARAMETERS", &listing.parameters);
         append_part(source, "#define ARGUMENTS", &listing.names);
         append_part(source, "", &listing.definitions);

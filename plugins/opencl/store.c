@@ -2,56 +2,54 @@
 
 #include "walk.h"
 
-// Each is an expression of the float4 values `a` and `b`, and treats NaN as the reference does.
-static const struct formula {
+// Each is a function of kernels/formulas.cl, or one of OpenCL's own.
+static const struct {
     const char *operator_name;
-    const char *expression;
-    const char *flag; // if not NULL, the attribute that must be set
+    const char *function;
 } formulas[] = {
-    {"add", "a + b", NULL},
-    {"add_n", "a + b", NULL},
-    {"sub", "a - b", NULL},
-    {"mul", "a * b", NULL},
-    {"div", "a / b", NULL},
-    {"maximum", "select(b, a, a > b)", NULL},
-    {"minimum", "select(b, a, a < b)", NULL},
-    {"squared_difference", "(a - b) * (a - b)", NULL},
-    {"pow", "pow(a, b)", NULL},
-    {"prelu", "select(a * b, a, a >= 0.0f)", NULL},
-    {"leaky_relu", "select(a * b, a, a > 0.0f)", NULL},
-    {"relu", "bounded(a, 0.0f, INFINITY)", NULL},
-    {"relu6", "bounded(a, 0.0f, 6.0f)", NULL},
-    {"relu_n1_to_1", "bounded(a, -1.0f, 1.0f)", NULL},
-    {"relu_0_to_1", "bounded(a, 0.0f, 1.0f)", NULL},
-    {"elu", "select(a, expm1(a), a < 0.0f)", NULL},
-    {"logistic", "1.0f / (1.0f + exp(-a))", NULL},
-    {"swish", "a / (1.0f + exp(-a))", NULL},
-    {"hard_swish", "a * (clamp(a + 3.0f, 0.0f, 6.0f) * (1.0f / 6.0f))", NULL},
-    {"tanh", "tanh(a)", NULL},
-    {"gelu", "a / (1.0f + exp(-M_SQRT2_F * M_2_SQRTPI_F * a * (1.0f + 0.044715f * a * a)))",
-     "approximate"},
-    {"gelu", "0.5f * a * erfc(-M_SQRT1_2_F * a)", NULL},
-    {"abs", "fabs(a)", NULL},
-    {"neg", "-a", NULL},
-    {"sign", "convert_float4((a < 0.0f) - (a > 0.0f))", NULL},
-    {"floor", "floor(a)", NULL},
-    {"ceil", "ceil(a)", NULL},
-    {"round", "rint(a)", NULL},
-    {"square", "a * a", NULL},
-    {"sqrt", "sqrt(a)", NULL},
-    {"rsqrt", "rsqrt(a)", NULL},
-    {"exp", "exp(a)", NULL},
-    {"log", "log(a)", NULL},
-    {"sin", "sin(a)", NULL},
-    {"cos", "cos(a)", NULL},
+    {"add", "plus"},
+    {"add_n", "plus"},
+    {"sub", "minus"},
+    {"mul", "times"},
+    {"div", "over"},
+    {"maximum", "larger"},
+    {"minimum", "smaller"},
+    {"squared_difference", "squared_difference"},
+    {"pow", "pow"},
+    {"prelu", "prelu"},
+    {"leaky_relu", "leaky_relu"},
+    {"relu", "relu"},
+    {"relu6", "relu6"},
+    {"relu_n1_to_1", "relu_n1_to_1"},
+    {"relu_0_to_1", "relu_0_to_1"},
+    {"elu", "elu"},
+    {"logistic", "logistic"},
+    {"swish", "swish"},
+    {"hard_swish", "hard_swish"},
+    {"tanh", "tanh"},
+    {"gelu", "gelu"},
+    {"abs", "fabs"},
+    {"neg", "negated"},
+    {"sign", "signum"},
+    {"floor", "floor"},
+    {"ceil", "ceil"},
+    {"round", "rint"},
+    {"square", "square"},
+    {"sqrt", "sqrt"},
+    {"rsqrt", "rsqrt"},
+    {"exp", "exp"},
+    {"log", "log"},
+    {"sin", "sin"},
+    {"cos", "cos"},
 };
 
-static const char *find_expression(const tarsia_backend_node *node) {
-    for (const struct formula *formula = formulas; formula < formulas + COUNT_OF(formulas);
-         formula++) {
-        if (is_operator(node, formula->operator_name) &&
-            (formula->flag == NULL || integer_attribute(node, formula->flag) != 0)) {
-            return formula->expression;
+static const char *find_function(const tarsia_backend_node *node) {
+    if (is_operator(node, "gelu") && integer_attribute(node, "approximate") != 0) {
+        return "tanh_gelu";
+    }
+    for (size_t index = 0; index < COUNT_OF(formulas); index++) {
+        if (is_operator(node, formulas[index].operator_name)) {
+            return formulas[index].function;
         }
     }
     return NULL;
@@ -128,34 +126,39 @@ static struct name add_node_real(struct recipe *recipe, const char *role, size_t
     return name;
 }
 
-static void write_step(struct store_writer *writer, size_t node, const char *expression,
-                       struct name second) {
-    text_print(writer->text, "    a = value_%zu;\n    b = %s;\n    value_%zu = %s;\n", node,
-               second.text, node, expression);
+// More than two inputs are taken from the left, one at a time.
+static void write_call(struct store_writer *writer, const tarsia_backend_node *node, size_t index,
+                       const char *function) {
+    struct text *text = writer->text;
+    const struct name first = variable_of(writer, &node->inputs[0]);
+    if (node->input_count == 1 && !is_operator(node, "leaky_relu")) {
+        text_print(text, "    float4 value_%zu = %s(%s);\n", index,
+                   is_operator(node, "add_n") ? "" : function, first.text);
+        return;
+    }
+    const struct name second = node->input_count > 1 ? variable_of(writer, &node->inputs[1])
+                                                     : add_node_real(writer->recipe, "alpha", index,
+                                                                     real_attribute(node, "alpha"));
+    text_print(text, "    float4 value_%zu = %s(%s, %s);\n", index, function, first.text,
+               second.text);
+    for (size_t input = 2; input < node->input_count; input++) {
+        const struct name next = variable_of(writer, &node->inputs[input]);
+        text_print(text, "    value_%zu = %s(value_%zu, %s);\n", index, function, index, next.text);
+    }
 }
 
 static void write_node(struct store_writer *writer, const tarsia_backend_node *node, size_t index) {
     struct recipe *recipe = writer->recipe;
-    const char *expression = find_expression(node);
+    const char *function = find_function(node);
     for (size_t input = 0; input < node->input_count; input++) {
         const tarsia_tensor *tensor = node->inputs[input].tensor;
         recipe->is_refused |= tensor == NULL || tensor->type != TARSIA_FLOAT32;
     }
-    if (expression == NULL || recipe->is_refused) {
+    if (function == NULL || recipe->is_refused) {
         recipe->is_refused = true;
         return;
     }
-    const struct name first = variable_of(writer, &node->inputs[0]);
-    text_print(writer->text, "    float4 value_%zu = %s;\n", index, first.text);
-    if (is_operator(node, "leaky_relu")) {
-        const float alpha = real_attribute(node, "alpha");
-        write_step(writer, index, expression, add_node_real(recipe, "alpha", index, alpha));
-    } else if (node->input_count == 1 && !is_operator(node, "add_n")) {
-        write_step(writer, index, expression, make_name("0.0f"));
-    }
-    for (size_t input = 1; input < node->input_count; input++) {
-        write_step(writer, index, expression, variable_of(writer, &node->inputs[input]));
-    }
+    write_call(writer, node, index, function);
     if (tarsia_backend_attribute(node, "activation") != NULL &&
         !has_choice(node, "activation", "none")) {
         const struct bounds bounds = activation_bounds(node);
@@ -177,8 +180,7 @@ void add_store(struct recipe *recipe, const tarsia_backend_group *group) {
     add_integer(recipe, "columns", recipe->form.columns);
     add_output(recipe, "output", &group->nodes[last].outputs[0]);
     text_print(writer.text,
-               "static void store(PARAMETERS, float4 root, int row, int column, int count) {\n"
-               "    float4 a;\n    float4 b;\n");
+               "static void store(PARAMETERS, float4 root, int row, int column, int count) {\n");
     for (size_t index = 0; index <= last; index++) {
         if (group->nodes[index].is_elementwise) {
             write_node(&writer, &group->nodes[index], index);
