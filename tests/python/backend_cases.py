@@ -147,7 +147,7 @@ def depthwise_convolutions(c):
 
 @family(5, "transpose_conv transpose_conv_bias")
 def transposed_convolutions(c):
-    inputs, outputs = c.channels(), c.channels()
+    inputs, outputs = (130, 4) if c.number % 5 == 2 else (c.channels(), c.channels())
     taps, strides = c.pair(1, 2, 3, 4, 5), c.pair(1, 2, 2, 3)
     shape = c.image_shape(inputs)
     x, kernel = c.input(shape), constant(c.values((outputs, *taps, inputs), inputs**-0.5))
@@ -192,10 +192,14 @@ def batched_products(c):
 
 @family(6, "attention")
 def attention(c):
-    a = Attention(c.draw, c.draw.choice([16, 19, 35]), c.turn(70, 5, 32, 33, 1))
+    a = Attention(c.draw, c.draw.choice([16, 19, 35]), c.turn(70, 5, 32, 33, 1, 45))
     a.heads = c.draw.choice([(2,), (1, 3), (2, 2)])
     a.depth, a.value_depth = c.draw.choice([3, 8, 18]), c.turn(8, 33, 64, 5, 134, 72)
     scores = a.scores()
+    if c.number % 6 == 0:
+        # Only the last keys count, so a running softmax first meets blocks with no finite score.
+        is_seen = np.tri(a.queries, a.keys, dtype=bool)[:, ::-1]
+        scores = a("ADD", scores, np.where(is_seen, 0, -np.inf))
     if c.turn(False, True, False):
         scores = a.biased(scores)
     if c.turn(False, True):

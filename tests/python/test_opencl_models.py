@@ -13,8 +13,8 @@ from bench.speed_set import CORPUS, ZOO, read_speed_set
 
 pytest_plugins = ["opencl_fixtures"]
 
-# Of the largest output.
-TOLERANCES = {(): 1e-3, FLOAT16: 2e-2}
+# Of the largest output. A deep model amplifies float16's roundings: docs/opencl.md has the figures.
+TOLERANCES = {(): 1e-3, FLOAT16: 5e-2}
 QUANTIZED = ("_int8", "_quant", "kws_ref_model")
 LAUNCH = "clEnqueueNDRangeKernel"
 RELU6 = {"fusedActivationFunction": 3}
