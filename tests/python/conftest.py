@@ -2,10 +2,12 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from installation import EXAMPLES, build_project, call
 
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = ROOT.parent / "shared" / "corpus"
@@ -66,3 +68,19 @@ def _private_caches(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(shared / "caches"))
         yield
+
+
+@pytest.fixture(scope="session")
+def prefix(binary, tmp_path_factory):
+    """An installation that has been moved since it was made."""
+    folder = tmp_path_factory.mktemp("installed")
+    call("cmake", "--install", binary.parent, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="session")
+def example_plugin(prefix, tmp_path_factory):
+    """The path of the example plug-in, built from a copy of its folder."""
+    folder = tmp_path_factory.mktemp("plugin")
+    source = shutil.copytree(EXAMPLES / "plugin", folder / "source")
+    return build_project(source, folder / "build", prefix) / "libtarsia-example.so"

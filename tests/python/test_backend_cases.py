@@ -4,7 +4,7 @@ import pytest
 from backend_cases import FAMILIES
 from backend_support import FLOAT16, OPENCL, REFERENCE, TRANSFERS, Workload, assert_agree
 
-pytest_plugins = ["installation", "opencl_fixtures"]
+pytest_plugins = ["opencl_fixtures"]
 
 TOLERANCE = 1e-4  # of a case's largest output
 

@@ -16,7 +16,7 @@ from model_builder import Node, Tensor, build_model, constant, variable
 
 from bench.executors import Fan
 
-pytest_plugins = ["cli_workspace", "installation"]
+pytest_plugins = ["cli_workspace"]
 
 GENERATOR = np.random.default_rng(0)
 VALUES = GENERATOR.normal(size=(16, 16)).astype(np.float32)
@@ -258,7 +258,9 @@ def test_trace_has_a_lane_for_each_thread(space, executor):
     options = ("--threads", 2, "--executor", executor)
     lanes = lanes_of(space, model, "--runs", 100, *options)
     assert set(lanes) == {"thread 0", "thread 1"}
-    steps = [event for lane in lanes.values() for event in lane if event["args"]["step"] is not None]
+    steps = [
+        event for lane in lanes.values() for event in lane if event["args"]["step"] is not None
+    ]
     assert len(steps) == 100 * len(space.json("plan", model, *options)["steps"])
     assert ("help" if executor == "linear" else "cpu") in {e["cat"] for e in lanes["thread 1"]}
 

@@ -12,7 +12,7 @@ from model_builder import all_tensors, build_model, constant, indices, variable
 from session import Session
 from test_operators_normalizing import circle_model
 
-pytest_plugins = ["installation", "opencl_fixtures"]
+pytest_plugins = ["opencl_fixtures"]
 
 TOLERANCE = 1e-4
 KERNELS = 2  # of the `small` model

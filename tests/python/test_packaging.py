@@ -10,8 +10,6 @@ import pytest
 from installation import EXAMPLES, WARNINGS, build_project, call
 from PIL import Image
 
-pytest_plugins = ["installation"]
-
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = sorted((ROOT / "include" / "tarsia").glob("*.h"))
 FASHION = EXAMPLES / "fashion-mnist"
