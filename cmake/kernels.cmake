@@ -53,9 +53,21 @@ if(architecture STREQUAL "x86")
   add_kernels(amx HEADERS avx512vnni avx512 FLAGS ${avx512_flags} -mavx512vnni -mamx-tile -mamx-int8
               SOURCES amx/integer_gemm.c)
 elseif(architecture STREQUAL "arm64")
-  add_kernels(neon HEADERS neon SOURCES ${vector_sources} common/routines.c)
-  add_kernels(dotprod HEADERS dotprod neon FLAGS -march=armv8.2-a+dotprod
-              SOURCES common/integer_gemm.c common/dot_depthwise.c)
-  add_kernels(i8mm HEADERS dotprod neon FLAGS -march=armv8.2-a+dotprod+i8mm
+  set(byte_sources neon/integer_gemm.c neon/byte_depthwise.c)
+  set(tuning "")
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    # Cores that reorder instructions hardly mind their order, so it is for those that do not.
+    set(tuning -mtune=cortex-a53)
+    # These fill the registers. If GCC may move their loads before it assigns registers, it spills.
+    set(crowded_sources ${byte_sources} common/float_gemm.c i8mm/integer_gemm.c)
+    list(TRANSFORM crowded_sources PREPEND ${kernel_folder}/)
+    set_source_files_properties(${crowded_sources} PROPERTIES COMPILE_OPTIONS
+                                "-fno-tree-ter;-fno-schedule-insns;-frename-registers")
+  endif()
+  add_kernels(neon HEADERS neon FLAGS ${tuning}
+              SOURCES ${vector_sources} ${byte_sources} neon/lookup.c common/routines.c)
+  add_kernels(dotprod HEADERS dotprod neon FLAGS ${tuning} -march=armv8.2-a+dotprod
+              SOURCES ${byte_sources})
+  add_kernels(i8mm HEADERS dotprod neon FLAGS ${tuning} -march=armv8.2-a+dotprod+i8mm
               SOURCES i8mm/integer_gemm.c)
 endif()

@@ -125,6 +125,15 @@ static uint32_t pack_integer_lane(const struct panel *panel, struct piece piece,
     return sum;
 }
 
+// Whether `kr` is the constant `wanted`. Where no kernel has that, its loops are left out.
+static ALWAYS_INLINE bool kr_is(size_t kr, size_t wanted) {
+#if defined(__aarch64__)
+    return kr == wanted;
+#else
+    return (wanted == 2 || wanted == 4) && kr == wanted;
+#endif
+}
+
 // For int8 rows of adjacent channels. With a constant `kr`, compilers make vector shuffles of it.
 static ALWAYS_INLINE void interleave_rows(const struct panel *panel, struct piece piece, size_t kr,
                                           uint32_t *restrict sums, int8_t *restrict weights) {
@@ -155,6 +164,17 @@ static uint32_t sum_bytes(const uint8_t *bytes, size_t count, uint8_t flip) {
     return sum - (uint32_t)count * 0x80;
 }
 
+// Elements of eight bytes move fast enough without shuffles.
+static void transpose_long_elements(const struct transposition *matrix) {
+    for (size_t row = 0; row < matrix->rows; row++) {
+        const unsigned char *from = matrix->from + (ptrdiff_t)row * matrix->from_stride;
+        unsigned char *to = matrix->to + row * sizeof(uint64_t);
+        for (size_t column = 0; column < matrix->columns; column++, to += matrix->to_stride) {
+            memcpy(to, from + column * sizeof(uint64_t), sizeof(uint64_t));
+        }
+    }
+}
+
 // For channels whose bytes are adjacent: a transpose, whose elements are `kr` weights each.
 static void transpose_channels(const struct panel *panel, struct piece piece, uint32_t *sums,
                                int8_t *weights) {
@@ -170,7 +190,11 @@ static void transpose_channels(const struct panel *panel, struct piece piece, ui
         .columns = piece.count / kr,
         .element_bytes = kr,
     };
-    transpose_matrix(&matrix);
+    if (kr_is(kr, 8)) {
+        transpose_long_elements(&matrix);
+    } else {
+        transpose_matrix(&matrix);
+    }
     for (size_t lane = 0; lane < matrix.rows; lane++) {
         sums[lane] += sum_bytes(matrix.from + lane * step, piece.count, flip);
     }
@@ -191,12 +215,16 @@ static void pack_integer_piece(const struct panel *panel, struct piece piece, ui
     if (panel->product->layout.depth_step == 1 &&
         is_8_bit(panel->source->weights.filter.tensor->type) &&
         ((piece.begin | piece.count) & (kr - 1)) == 0 &&
-        can_transpose(panel->channel_count, piece.count / kr, kr)) {
+        (kr_is(kr, 8) || can_transpose(panel->channel_count, piece.count / kr, kr))) {
         transpose_channels(panel, piece, sums, weights);
-    } else if (has_rows && kr == 2) {
+    } else if (has_rows && kr_is(kr, 1)) {
+        interleave_rows(panel, piece, 1, sums, weights);
+    } else if (has_rows && kr_is(kr, 2)) {
         interleave_rows(panel, piece, 2, sums, weights);
-    } else if (has_rows && kr == 4) {
+    } else if (has_rows && kr_is(kr, 4)) {
         interleave_rows(panel, piece, 4, sums, weights);
+    } else if (has_rows && kr_is(kr, 8)) {
+        interleave_rows(panel, piece, 8, sums, weights);
     } else {
         for (size_t lane = 0; lane < panel->channel_count; lane++) {
             sums[lane] += pack_integer_lane(panel, piece, lane, weights);

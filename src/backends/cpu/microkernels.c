@@ -64,7 +64,9 @@ static const struct microkernels overrides[ISA_COUNT] = {
     [ISA_AMX] = {.integer_gemm = &amx_integer_gemm},
 #endif
 #if defined(TARSIA_HAS_neon)
-    [ISA_NEON] = {VECTOR_ENTRIES(neon), .routines = &neon_routines},
+    [ISA_NEON] = {VECTOR_ENTRIES(neon), .integer_gemm = &neon_integer_gemm,
+                  .dot_depthwise = &neon_dot_depthwise, .lookup = &neon_lookup,
+                  .routines = &neon_routines},
 #endif
 #if defined(TARSIA_HAS_dotprod)
     [ISA_DOTPROD] = {.integer_gemm = &dotprod_integer_gemm,

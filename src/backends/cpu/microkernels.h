@@ -510,7 +510,7 @@ struct microkernels {
     const struct winograd *winograd;
     const struct mixed *mixed;
     const struct depthwise *depthwise;
-    const struct dot_depthwise *dot_depthwise; // NULL without dot products of bytes
+    const struct dot_depthwise *dot_depthwise; // NULL if floats multiply bytes as fast
     const struct routines *routines;           // of recurrent cells: see ops/routines.h
     const struct pooling *pooling;
     const struct elementwise *elementwise;

@@ -96,6 +96,7 @@ struct tap_row {
     unsigned char *sums;
     size_t tap_stride;
     struct lanes lanes;
+    bool is_inner;
 };
 
 static ALWAYS_INLINE void add_to_tap(struct tap_row taps, size_t tap, floats sum) {
@@ -113,10 +114,11 @@ static ALWAYS_INLINE void correlate_fixed_row(const struct sliding_row *row,
         sums[tap] = floats_splat(0);
     }
     // Left of the image this wraps around, and comes back before it is used.
-    size_t offset = (size_t)tile->first_column * row->input_stride;
+    size_t offset = unhoisted((size_t)tile->first_column * row->input_stride);
+    const uint32_t columns = (uint32_t)unhoisted(tile->columns);
     UNROLL
     for (size_t column = 0; column < tile_span(shape, TILE_PIXELS); column++) {
-        if (LIKELY((tile->columns >> column & 1U) != 0)) {
+        if (taps.is_inner || LIKELY((columns >> column & 1U) != 0)) {
             const floats input = load_floats(taps.input + offset, taps.lanes);
             UNROLL
             for (size_t tap = 0; tap < shape.width; tap++) {
@@ -155,22 +157,23 @@ static ALWAYS_INLINE void correlate_any_row(const struct sliding_row *row,
 static ALWAYS_INLINE void correlate_block(const struct sliding_row *row,
                                           const struct tap_sums *sums, struct filter_shape shape,
                                           const struct column_tile *tile, size_t offset,
-                                          struct lanes lanes) {
+                                          struct lanes lanes, bool is_inner) {
     const unsigned char *first = row->output + tile->output_offset + offset;
     fetch_next_inputs(row, shape, tile, offset);
     fetch_next_pixels(first - offset, 0, TILE_PIXELS, row->output_stride, offset);
+    const size_t output_stride = unhoisted(row->output_stride);
     floats gradients[TILE_PIXELS];
     UNROLL
     for (size_t pixel = 0; pixel < TILE_PIXELS; pixel++) {
-        gradients[pixel] = LIKELY(pixel < tile->pixel_count)
-                               ? load_floats(first + pixel * row->output_stride, lanes)
+        gradients[pixel] = is_inner || LIKELY(pixel < tile->pixel_count)
+                               ? load_floats(first + pixel * output_stride, lanes)
                                : floats_splat(0);
     }
     for (size_t index = 0; index < row->row_count; index++) {
         const struct tap_row taps = {
-            row->rows[index] + offset,
+            unhoisted_row(row->rows[index] + offset),
             sums->sums + index * (size_t)row->filter_width * sums->tap_stride + offset,
-            sums->tap_stride, lanes};
+            sums->tap_stride, lanes, is_inner};
         if (shape.width != 0) {
             correlate_fixed_row(row, shape, tile, taps, gradients);
         } else {
@@ -186,8 +189,12 @@ static ALWAYS_INLINE void correlate_shape(const struct sliding_row *shared_row,
     for (size_t first = 0; first < row.pixel_count; first += TILE_PIXELS) {
         const struct column_tile tile = column_tile_at(&row, shape, first);
         for (size_t done = 0; done < leading_channels(&row); done += LANES) {
-            correlate_block(&row, &sums, shape, &tile, done * sizeof(float),
-                            leading_lanes(&row, done));
+            const struct lanes lanes = leading_lanes(&row, done);
+            if (is_inner_tile(&tile, shape, TILE_PIXELS)) {
+                correlate_block(&row, &sums, shape, &tile, done * sizeof(float), lanes, true);
+            } else {
+                correlate_block(&row, &sums, shape, &tile, done * sizeof(float), lanes, false);
+            }
         }
     }
 }
@@ -198,7 +205,7 @@ static ALWAYS_INLINE void correlate_rest(const struct sliding_row *row,
     for (size_t first = 0; has_rest(row) && first < row->pixel_count; first += TILE_PIXELS) {
         const struct column_tile tile = column_tile_at(row, shape, first);
         correlate_block(row, sums, shape, &tile, leading_channels(row) * sizeof(float),
-                        some_lanes(row->channel_count % LANES));
+                        some_lanes(row->channel_count % LANES), false);
     }
 }
 

@@ -9,6 +9,7 @@ enum {
     // Enough independent sums to hide the latency of two multiply-adds a cycle.
     TILE_PIXELS = 8,
     WIDEST_FIXED_FILTER = 7,
+    WIDEST_TILE_SPAN = 2 * (TILE_PIXELS - 1) + WIDEST_FIXED_FILTER, // the stride is at most 2
     CACHE_LINE_BYTES = 64,
     // Covers the wait for main memory.
     LOOKAHEAD_BYTES = 2048,
@@ -32,11 +33,12 @@ static ALWAYS_INLINE size_t tile_span(struct filter_shape shape, size_t pixel_co
     return (pixel_count - 1) * shape.stride + shape.width;
 }
 
-static ALWAYS_INLINE struct column_tile column_tile_at(const struct sliding_row *row,
-                                                       struct filter_shape shape, size_t first) {
+static ALWAYS_INLINE struct column_tile narrow_tile_at(const struct sliding_row *row,
+                                                       struct filter_shape shape, size_t first,
+                                                       size_t most_pixels) {
     struct column_tile tile = {
         .first_column = row->first_column + (int64_t)first * row->stride,
-        .pixel_count = min_size(row->pixel_count - first, TILE_PIXELS),
+        .pixel_count = min_size(row->pixel_count - first, most_pixels),
         .output_offset = first * row->output_stride,
     };
     if (shape.width != 0) {
@@ -46,6 +48,41 @@ static ALWAYS_INLINE struct column_tile column_tile_at(const struct sliding_row 
         tile.columns = (1U << end) - (1U << begin);
     }
     return tile;
+}
+
+static ALWAYS_INLINE struct column_tile column_tile_at(const struct sliding_row *row,
+                                                       struct filter_shape shape, size_t first) {
+    return narrow_tile_at(row, shape, first, TILE_PIXELS);
+}
+
+// Whether the tile takes a loop that tests no column. Cores that reorder gain too little from one
+// to pay for its code.
+static ALWAYS_INLINE bool is_inner_tile(const struct column_tile *tile, struct filter_shape shape,
+                                        size_t most_pixels) {
+#if defined(MAY_RUN_IN_ORDER)
+    return shape.width != 0 && tile->columns == (1U << tile_span(shape, most_pixels)) - 1;
+#else
+    (void)tile;
+    (void)shape;
+    (void)most_pixels;
+    return false;
+#endif
+}
+
+// Hides a value's origin. Otherwise GCC works out each column's offset and test before the loop
+// over the rows, and keeps them on the stack, for which a core that runs in order has to wait.
+static ALWAYS_INLINE size_t unhoisted(size_t value) {
+#if defined(MAY_RUN_IN_ORDER) && defined(__GNUC__)
+    __asm__ volatile("" : "+r"(value));
+#endif
+    return value;
+}
+
+static ALWAYS_INLINE const unsigned char *unhoisted_row(const unsigned char *row) {
+#if defined(MAY_RUN_IN_ORDER) && defined(__GNUC__)
+    __asm__ volatile("" : "+r"(row));
+#endif
+    return row;
 }
 
 // The pixel that has `column` of the tile's span under `tap`, or TILE_PIXELS if none has.

@@ -43,10 +43,11 @@ static ALWAYS_INLINE void add_fixed_row(const struct sliding_row *row, struct va
             load_weights(variant, source.taps + (ptrdiff_t)tap * source.tap_step, source.lanes);
     }
     // Left of the image this wraps around, and comes back before it is used.
-    size_t offset = (size_t)tile->first_column * row->input_stride;
+    size_t offset = unhoisted((size_t)tile->first_column * row->input_stride);
+    const uint32_t columns = (uint32_t)unhoisted(tile->columns);
     UNROLL
     for (size_t column = 0; column < tile_span(variant.shape, TILE_PIXELS); column++) {
-        if (LIKELY((tile->columns >> column & 1U) != 0)) {
+        if (LIKELY((columns >> column & 1U) != 0)) {
             const floats input = load_elements(source.decoder, source.input + offset, source.lanes);
             UNROLL
             for (size_t tap = 0; tap < variant.shape.width; tap++) {
@@ -57,6 +58,34 @@ static ALWAYS_INLINE void add_fixed_row(const struct sliding_row *row, struct va
             }
         }
         offset += row->input_stride;
+    }
+}
+
+// The same sums in the same order, but a tap at a time, so that none waits for its last term.
+static ALWAYS_INLINE void add_inner_row(const struct sliding_row *row, struct variant variant,
+                                        const struct column_tile *tile, struct filter_row source,
+                                        floats sums[TILE_PIXELS]) {
+    floats inputs[WIDEST_TILE_SPAN];
+    const size_t stride = row->input_stride;
+    const size_t pair_stride = unhoisted(2 * stride);
+    // One address for two columns, or those of a strided tile would take every general register.
+    const unsigned char *pair = source.input + (size_t)tile->first_column * stride;
+    size_t loaded = 0;
+    UNROLL
+    for (size_t tap = 0; tap < variant.shape.width; tap++) {
+        const floats weights =
+            load_weights(variant, source.taps + (ptrdiff_t)tap * source.tap_step, source.lanes);
+        UNROLL
+        for (; loaded <= (TILE_PIXELS - 1) * variant.shape.stride + tap; loaded++) {
+            pair += loaded != 0 && loaded % 2 == 0 ? pair_stride : 0;
+            inputs[loaded] =
+                load_elements(source.decoder, pair + loaded % 2 * stride, source.lanes);
+        }
+        UNROLL
+        for (size_t pixel = 0; pixel < TILE_PIXELS; pixel++) {
+            const floats input = inputs[pixel * variant.shape.stride + tap];
+            sums[pixel] = floats_multiply_add(sums[pixel], input, weights);
+        }
     }
 }
 
@@ -84,6 +113,7 @@ struct channel_block {
     size_t offset; // in bytes, within a pixel
     size_t first_weight;
     struct lanes lanes;
+    bool is_inner;
 };
 
 static ALWAYS_INLINE void convolve_block(const struct sliding_row *row,
@@ -107,10 +137,12 @@ static ALWAYS_INLINE void convolve_block(const struct sliding_row *row,
     const struct decoder decoder = decoder_of(variant.kind, row->input_coding);
     for (size_t index = 0; index < row->row_count; index++) {
         const struct filter_row source = {
-            row->rows[index] + block.offset,
+            unhoisted_row(row->rows[index] + block.offset),
             filter->taps + block.first_weight + (ptrdiff_t)index * filter->row_step,
             variant.is_packed ? LANES : filter->tap_step, &decoder, block.lanes};
-        if (variant.shape.width != 0) {
+        if (block.is_inner) {
+            add_inner_row(row, variant, tile, source, sums);
+        } else if (variant.shape.width != 0) {
             add_fixed_row(row, variant, tile, source, sums);
         } else {
             add_any_row(row, variant, tile, source, sums);
@@ -119,14 +151,15 @@ static ALWAYS_INLINE void convolve_block(const struct sliding_row *row,
 
     const struct encoder encoder = encoder_of(variant.kind, &row->output_coding);
     unsigned char *output = row->output + tile->output_offset + block.offset;
+    const size_t output_stride = unhoisted(row->output_stride);
     UNROLL
     for (size_t pixel = 0; pixel < TILE_PIXELS; pixel++) {
         if (variant.kind == ELEMENTS_BYTE) {
             sums[pixel] = floats_multiply(floats_add(sums[pixel], bias),
                                           floats_load(filter->biases + block.first_weight + LANES));
         }
-        if (LIKELY(pixel < tile->pixel_count)) {
-            store_elements(&encoder, output + pixel * row->output_stride, sums[pixel], block.lanes);
+        if (block.is_inner || LIKELY(pixel < tile->pixel_count)) {
+            store_elements(&encoder, output + pixel * output_stride, sums[pixel], block.lanes);
         }
     }
 }
@@ -138,10 +171,22 @@ static ALWAYS_INLINE void convolve_rest(const struct sliding_row *row, struct fi
     const size_t vectors = row->channel_count / LANES;
     const struct channel_block block = {vectors * LANES * element_bytes(kind),
                                         vectors * filter.block_length,
-                                        some_lanes(row->channel_count % LANES)};
+                                        some_lanes(row->channel_count % LANES), false};
     for (size_t first = 0; has_rest(row) && first < row->pixel_count; first += TILE_PIXELS) {
         const struct column_tile tile = column_tile_at(row, variant.shape, first);
         convolve_block(row, &filter.plain, variant, &tile, block);
+    }
+}
+
+static ALWAYS_INLINE void convolve_tile(const struct sliding_row *row, const struct filter *filter,
+                                        struct variant variant, const struct column_tile *tile,
+                                        bool is_inner) {
+    struct channel_block block = {.is_inner = is_inner};
+    for (size_t done = 0; done < leading_channels(row); done += LANES) {
+        block.lanes = leading_lanes(row, done);
+        convolve_block(row, &filter->plain, variant, tile, block);
+        block.offset += LANES * element_bytes(variant.kind);
+        block.first_weight += filter->block_length;
     }
 }
 
@@ -151,12 +196,11 @@ static ALWAYS_INLINE void convolve_variant(const struct sliding_row *shared_row,
     const struct sliding_row row = *shared_row;
     for (size_t first = 0; first < row.pixel_count; first += TILE_PIXELS) {
         const struct column_tile tile = column_tile_at(&row, variant.shape, first);
-        struct channel_block block = {0};
-        for (size_t done = 0; done < leading_channels(&row); done += LANES) {
-            block.lanes = leading_lanes(&row, done);
-            convolve_block(&row, &filter.plain, variant, &tile, block);
-            block.offset += LANES * element_bytes(variant.kind);
-            block.first_weight += filter.block_length;
+        // Where there are inner tiles, dot_depthwise takes most bytes.
+        if (variant.kind == ELEMENTS_FLOAT && is_inner_tile(&tile, variant.shape, TILE_PIXELS)) {
+            convolve_tile(&row, &filter, variant, &tile, true);
+        } else {
+            convolve_tile(&row, &filter, variant, &tile, false);
         }
     }
 }

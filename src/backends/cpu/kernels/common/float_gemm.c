@@ -33,6 +33,43 @@ static ALWAYS_INLINE void add_products(floats sums[][TILE_VECTORS], struct tile 
     }
 }
 
+#if defined(MULTIPLIES_BY_LANE)
+// The products of a vector of elements of each row, from `index` on.
+static ALWAYS_INLINE void add_lane_products(floats sums[][TILE_VECTORS], struct tile tile,
+                                            const float *const *inputs, size_t index,
+                                            const float *weights) {
+    floats values[MOST_TILE_ROWS];
+    UNROLL
+    for (size_t row = 0; row < tile.rows; row++) {
+        values[row] = floats_load_lanes(inputs[row] + index);
+    }
+    UNROLL
+    for (size_t lane = 0; lane < LANES; lane++, weights += tile.vectors * LANES) {
+        floats columns[TILE_VECTORS];
+        UNROLL
+        for (size_t vector = 0; vector < tile.vectors; vector++) {
+            columns[vector] = floats_load(weights + vector * LANES);
+        }
+        UNROLL
+        for (size_t number = 0; number < tile.vectors * tile.rows; number++) {
+            const size_t vector = number / tile.rows;
+            const size_t row = number % tile.rows;
+            sums[row][vector] =
+                floats_multiply_add_lane(sums[row][vector], columns[vector], values[row], lane);
+        }
+    }
+}
+#endif
+
+static ALWAYS_INLINE size_t steps_per_pass(struct tile tile) {
+#if defined(MULTIPLIES_BY_LANE)
+    (void)tile;
+    return LANES;
+#else
+    return unrolled_steps(tile);
+#endif
+}
+
 static ALWAYS_INLINE void add_segment(floats sums[][TILE_VECTORS], struct tile tile,
                                       const unsigned char *const *pointers, const float *weights,
                                       size_t first, size_t length, struct fetcher *fetcher) {
@@ -41,14 +78,19 @@ static ALWAYS_INLINE void add_segment(floats sums[][TILE_VECTORS], struct tile t
     for (size_t row = 0; row < tile.rows; row++) {
         inputs[row] = (const float *)(const void *)pointers[row] + first;
     }
-    const size_t steps = unrolled_steps(tile);
+    const size_t steps = steps_per_pass(tile);
     size_t index = 0;
     for (; steps > 1 && index + steps <= length; index += steps) {
+#if defined(MULTIPLIES_BY_LANE)
+        add_lane_products(sums, tile, inputs, index, weights);
+        weights += steps * tile.vectors * LANES;
+#else
         UNROLL
         for (size_t step = 0; step < steps; step++) {
             add_products(sums, tile, inputs, index + step, weights);
             weights += tile.vectors * LANES;
         }
+#endif
         fetch_steps(fetcher, tile, steps);
     }
     if (steps > 1 && index == length) {

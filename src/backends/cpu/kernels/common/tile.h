@@ -79,6 +79,31 @@ static ALWAYS_INLINE void store_vectors(const struct panel_output *output, enum 
     }
 }
 
+// Stores a tile of bytes a row at a time, if the set can and every vector is whole.
+static ALWAYS_INLINE bool store_joined(const struct panel_output *output, struct tile tile,
+                                       floats encoded[][TILE_VECTORS]) {
+#if defined(JOINS_BYTES)
+    if (output->channel_count != tile.vectors * LANES) {
+        return false;
+    }
+    UNROLL
+    for (size_t row = 0; row < tile.rows; row++) {
+        ints values[TILE_VECTORS];
+        UNROLL
+        for (size_t vector = 0; vector < tile.vectors; vector++) {
+            values[vector] = floats_as_bits(encoded[row][vector]);
+        }
+        ints_store_joined_bytes(output->data + row * output->pixel_stride, values, tile.vectors);
+    }
+    return true;
+#else
+    (void)output;
+    (void)tile;
+    (void)encoded;
+    return false;
+#endif
+}
+
 static ALWAYS_INLINE void store_tile(const struct panel_output *shared_output,
                                      enum element_kind kind, size_t first_row, struct tile tile,
                                      floats results[][TILE_VECTORS]) {
@@ -94,6 +119,9 @@ static ALWAYS_INLINE void store_tile(const struct panel_output *shared_output,
             floats *result = &results[index / tile.vectors][index % tile.vectors];
             *result = encode(&encoder, *result);
         }
+    }
+    if (kind == ELEMENTS_BYTE && store_joined(&output, tile, results)) {
+        return;
     }
     const size_t last = tile.vectors - 1;
     const size_t last_count = output.channel_count - last * LANES;

@@ -3,9 +3,10 @@
 // One step multiplies KR operands of one row with KR weights in each lane. KR operands fill exactly
 // one 32-bit lane.
 //
-// A set with vector registers names, as dot_lane, the type in which its compiler has dot_add's
-// sums. A set whose KR is 4 also has dot_stack_rows, which puts byte n of two or three rows of
-// `count` bytes into the first bytes of lane n. The lane's other bytes may be anything.
+// For common/integer_gemm.c, a set with vector registers names, as dot_lane, the type in which its
+// compiler has dot_add's sums. For common/dot_depthwise.c, KR is 4 and dot_stack_rows puts byte n
+// of two or three rows of `count` bytes into the first bytes of lane n. The lane's other bytes may
+// be anything.
 #ifndef TARSIA_KERNELS_DOT_H
 #define TARSIA_KERNELS_DOT_H
 

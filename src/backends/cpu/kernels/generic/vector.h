@@ -2,7 +2,8 @@
 //
 // A "part" is the first `count` lanes, for a count from 1 to LANES; loads set the rest to zero, and
 // nothing outside the part is touched. Nothing needs to be aligned beyond its element. A header
-// defines PARTS_ARE_FREE if a part takes no longer than a whole vector.
+// defines PARTS_ARE_FREE if a part takes no longer than a whole vector. neon/vector.h describes
+// three more options.
 #ifndef TARSIA_KERNELS_VECTOR_H
 #define TARSIA_KERNELS_VECTOR_H
 

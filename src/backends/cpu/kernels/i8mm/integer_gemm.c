@@ -1,5 +1,7 @@
 // The integer matrix product for Arm's i8mm. Its smmla multiplies 2 rows by 2 channels over 8
 // operands, into the lanes (row 0 channel 0, row 0 channel 1, row 1 channel 0, row 1 channel 1).
+#define TILES_PAIR_ROWS
+
 #include "backends/cpu/kernels/common/integer_tile.h"
 #include "backends/cpu/kernels/common/operand_rows.h"
 
@@ -22,13 +24,17 @@ static ALWAYS_INLINE int8x16_t load_row_pair(const unsigned char *operands, size
 static ALWAYS_INLINE void add_products(pair_sums products, struct tile tile,
                                        const unsigned char *operands, size_t stride,
                                        const int8_t *weights) {
+    int8x16_t inputs[MOST_ROW_PAIRS];
+    UNROLL
+    for (size_t pair = 0; pair < divide_up(tile.rows, 2); pair++) {
+        inputs[pair] = load_row_pair(operands, stride, pair, tile);
+    }
     UNROLL
     for (size_t channels = 0; channels < 2 * tile.vectors; channels++) {
         const int8x16_t columns = vld1q_s8(weights + channels * sizeof(columns));
         UNROLL
         for (size_t pair = 0; pair < divide_up(tile.rows, 2); pair++) {
-            const int8x16_t inputs = load_row_pair(operands, stride, pair, tile);
-            products[pair][channels] = vmmlaq_s32(products[pair][channels], inputs, columns);
+            products[pair][channels] = vmmlaq_s32(products[pair][channels], inputs[pair], columns);
         }
     }
 }
@@ -101,8 +107,7 @@ static ALWAYS_INLINE floats spin_step(floats sum, floats factor) {
 
 const struct integer_gemm i8mm_integer_gemm = {
     .name = "integer gemm i8mm",
-    // Three vectors, because that tile has an even number of rows.
-    .panel = {.lanes = LANES, .nr = (size_t)3 * LANES},
+    .panel = {.lanes = LANES, .nr = (size_t)TILE_VECTORS * LANES},
     .kr = MATRIX_KR,
     .mr = BLOCK_ROWS,
     OPERAND_ROW_MEMBERS,

@@ -8,11 +8,23 @@
 #include "backends/cpu/kernels/common/short_bytes.h"
 #include "base/compiler.h"
 
+// It has floats_multiply_add_lane, so one load serves a row of a matrix product for four steps.
+#define MULTIPLIES_BY_LANE
+// It has ints_store_joined_bytes, which takes a third of the instructions of separate stores.
+#define JOINS_BYTES
+// Many of its cores run in order, and so cannot overlap work from both sides of a branch.
+#define MAY_RUN_IN_ORDER
+
 enum {
     LANES = 4,
-    // Of 32 registers, 4 hold weights, and the rest one input for each row.
     TILE_VECTORS = 4,
+#if defined(TILES_PAIR_ROWS)
+    // Of 32 registers, 3 or 4 hold a pair of rows each, and the rest weights.
+    TILE_ACCUMULATORS = 24,
+#else
+    // Of 32 registers, 4 hold weights, and the rest the inputs of one row each.
     TILE_ACCUMULATORS = 20,
+#endif
 };
 
 typedef float32x4_t floats;
@@ -74,6 +86,18 @@ static ALWAYS_INLINE floats floats_divide(floats first, floats second) {
 
 static ALWAYS_INLINE floats floats_multiply_add(floats sum, floats first, floats second) {
     return vfmaq_f32(sum, first, second);
+}
+
+// For floats_multiply_add_lane. Told where they came from, GCC would load each lane by itself.
+static ALWAYS_INLINE floats floats_load_lanes(const float *source) {
+    floats lanes = vld1q_f32(source);
+    __asm__("" : "+w"(lanes));
+    return lanes;
+}
+
+static ALWAYS_INLINE floats floats_multiply_add_lane(floats sum, floats first, floats second,
+                                                     size_t lane) {
+    return vfmaq_n_f32(sum, first, second[lane]);
 }
 
 static ALWAYS_INLINE floats floats_select_less(floats first, floats second, floats if_less,
@@ -149,29 +173,48 @@ static ALWAYS_INLINE uint32_t ints_sum(ints value) {
     return vaddvq_u32(value);
 }
 
-static ALWAYS_INLINE ints widen_bytes(uint64_t bytes) {
-    return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
-}
-
-static ALWAYS_INLINE ints ints_load_bytes(const uint8_t *source) {
-    return widen_bytes(load_short_bytes(source, LANES));
+// From 1 to 8 bytes, and zeros.
+static ALWAYS_INLINE uint8x8_t load_byte_vector(const void *source, size_t count) {
+    return count == sizeof(uint8x8_t) ? vld1_u8(source)
+                                      : vcreate_u8(load_short_bytes(source, count));
 }
 
 static ALWAYS_INLINE ints ints_load_bytes_part(const uint8_t *source, size_t count) {
-    return widen_bytes(load_short_bytes(source, count));
+    return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(load_short_bytes(source, count)))));
 }
 
-static ALWAYS_INLINE uint64_t low_bytes(ints value) {
-    const uint16x4_t halves = vmovn_u32(value);
-    return vget_lane_u64(vreinterpret_u64_u8(vmovn_u16(vcombine_u16(halves, halves))), 0);
+static ALWAYS_INLINE ints ints_load_bytes(const uint8_t *source) {
+    return ints_load_bytes_part(source, LANES);
 }
 
-static ALWAYS_INLINE void ints_store_bytes(uint8_t *destination, ints value) {
-    store_short_bytes(destination, low_bytes(value), LANES);
+static ALWAYS_INLINE uint16x8_t low_halves(ints first, ints second) {
+    return vuzp1q_u16(vreinterpretq_u16_u32(first), vreinterpretq_u16_u32(second));
+}
+
+static ALWAYS_INLINE uint64_t low_bytes(ints first, ints second) {
+    return vget_lane_u64(vreinterpret_u64_u8(vmovn_u16(low_halves(first, second))), 0);
 }
 
 static ALWAYS_INLINE void ints_store_bytes_part(uint8_t *destination, ints value, size_t count) {
-    store_short_bytes(destination, low_bytes(value), count);
+    store_short_bytes(destination, low_bytes(value, value), count);
+}
+
+static ALWAYS_INLINE void ints_store_bytes(uint8_t *destination, ints value) {
+    ints_store_bytes_part(destination, value, LANES);
+}
+
+// As ints_store_bytes, for 1 to 4 vectors whose bytes are adjacent.
+static ALWAYS_INLINE void ints_store_joined_bytes(uint8_t *destination, const ints *values,
+                                                  size_t count) {
+    if (count == 4) {
+        vst1q_u8(destination, vuzp1q_u8(vreinterpretq_u8_u16(low_halves(values[0], values[1])),
+                                        vreinterpretq_u8_u16(low_halves(values[2], values[3]))));
+    } else if (count >= 2) {
+        vst1_u8(destination, vmovn_u16(low_halves(values[0], values[1])));
+    }
+    if (count % 2 != 0) {
+        ints_store_bytes(destination + (count - 1) * LANES, values[count - 1]);
+    }
 }
 
 #endif
