@@ -127,13 +127,17 @@ static void try_groupings(uint64_t seed, struct tally *tally) {
     tarsia_model_close(model);
 }
 
+static bool is_varied(const struct tally *tally) {
+    return tally->shared_groups > 20 && tally->private_groups > 20 && tally->overlaps > 20;
+}
+
 static void no_grouping_changes_a_result(void **state) {
     (void)state;
     struct tally tally = {0};
-    for (uint64_t seed = 0; seed < seed_count(MODELS); seed++) {
+    for (uint64_t seed = 0; tries_seed(seed, MODELS, is_varied(&tally)); seed++) {
         try_groupings(seed, &tally);
     }
-    assert_true(tally.shared_groups > 20 && tally.private_groups > 20 && tally.overlaps > 20);
+    assert_true(is_varied(&tally));
 }
 
 int main(void) {

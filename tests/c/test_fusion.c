@@ -179,7 +179,7 @@ static void a_refusal_names_the_least_budget(void **state) {
 static void any_tensor_can_be_kept(void **state) {
     (void)state;
     size_t virtual_count = 0;
-    for (uint64_t seed = 0; seed < seed_count(MODELS) / 3; seed++) {
+    for (uint64_t seed = 0; tries_seed(seed, MODELS / 3, virtual_count > 3); seed++) {
         struct random random = {seed};
         tarsia_model *model = random_tall_model(seed, NULL);
         tarsia_options options = {.threads = 2, .memory = TARSIA_MEMORY_MIN};

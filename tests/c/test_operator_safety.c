@@ -18,6 +18,7 @@
 #include "support/lone_node.h"
 #include "support/patterned_node.h"
 #include "support/product_node.h"
+#include "support/random_model.h"
 #include "support/shaped_node.h"
 
 enum {
@@ -226,9 +227,12 @@ static void every_node_is_refused_or_runs(void **state) {
             continue;
         }
         int runs = 0;
-        for (int trial = 0; trial < TRIALS; trial++) {
-            if (has_operand_shapes(names[index])) {
-                runs += trial < SHAPED_TRIALS && try_shaped_node(names[index], &random);
+        const bool is_shaped = has_operand_shapes(names[index]);
+        const uint64_t most = is_shaped ? SHAPED_TRIALS : TRIALS;
+        const uint64_t least = thinned_count(most);
+        for (uint64_t trial = 0; trial < most && (trial < least || runs < LEAST_RUNS); trial++) {
+            if (is_shaped) {
+                runs += try_shaped_node(names[index], &random);
                 continue;
             }
             runs += has_operand_pattern(names[index]) ? try_patterned_node(names[index], &random)

@@ -113,7 +113,7 @@ static size_t cut_into_buffers(tarsia_plan_buffer *buffers, size_t count, struct
 static void exact_search_finds_hidden_tilings(void **state) {
     (void)state;
     size_t searched = 0;
-    for (uint64_t seed = 0; seed < seed_count(150); seed++) {
+    for (uint64_t seed = 0; tries_seed(seed, 150, searched > 0); seed++) {
         struct random random = {seed};
         tarsia_plan_buffer buffers[120];
         const uint64_t bytes = (uint64_t)random_between(&random, 6, 400);

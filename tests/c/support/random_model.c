@@ -189,7 +189,17 @@ tarsia_model *random_branching_model(uint64_t seed, const tarsia_allocator *allo
     return sketch_model(maker.graph, IDS(ends[0]), (tarsia_id_list){outputs, output_count});
 }
 
+uint64_t thinned_count(uint64_t usual) {
+    const char *text = getenv("TARSIA_TEST_THINNING");
+    const uint64_t factor = text != NULL ? strtoull(text, NULL, 10) : 1;
+    return factor > 1 ? (usual + factor - 1) / factor : usual;
+}
+
 uint64_t seed_count(uint64_t usual) {
     const char *text = getenv("TARSIA_TEST_SEEDS");
-    return text != NULL ? strtoull(text, NULL, 10) : usual;
+    return text != NULL ? strtoull(text, NULL, 10) : thinned_count(usual);
+}
+
+bool tries_seed(uint64_t seed, uint64_t usual, bool has_met_enough) {
+    return seed < seed_count(usual) || (!has_met_enough && seed < usual);
 }

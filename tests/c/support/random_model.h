@@ -14,7 +14,13 @@ tarsia_model *random_tall_model(uint64_t seed, const tarsia_allocator *allocator
 // One with many small branches, which part and meet again in any way.
 tarsia_model *random_branching_model(uint64_t seed, const tarsia_allocator *allocator);
 
-// How many seeds a property test tries: `usual`, unless $TARSIA_TEST_SEEDS says otherwise.
+// `usual`, or one in $TARSIA_TEST_THINNING of them, for a slow emulator.
+uint64_t thinned_count(uint64_t usual);
+
+// How many seeds a property test tries: that count, unless $TARSIA_TEST_SEEDS says otherwise.
 uint64_t seed_count(uint64_t usual);
+
+// For a test that must meet some rare case: it goes beyond a lowered count until it has.
+bool tries_seed(uint64_t seed, uint64_t usual, bool has_met_enough);
 
 #endif
