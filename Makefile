@@ -3,13 +3,14 @@
 #
 #   make            build/tarsia and build/lib/
 #   make demo       classify the example images
-#   make test       the C tests, natively and for aarch64, and the Python tests
+#   make test       the C and Python tests, and test-aarch64 and test-arm32 under QEMU
 #   make test-clang, test-sanitize, test-sanitize-threads     the C tests of other presets
 #   make bench      compare speed with LiteRT; options go in ARGS
 #   make bench-corpus    time every model of the corpus beside LiteRT
 #   make bench-starts    measure set-up time and peak memory beside LiteRT
 #   make bench-memory    measure what fusion saves and costs
 #   make bench-executors time the parallel executor beside the linear one
+#   make bench-arm-loops spills and multiplier use in the Arm kernels, by llvm-mca
 #   make bench-plans     measure the memory planner; options go in ARGS
 #   make bench-accuracy  train and fine-tune, and check the exports with LiteRT
 #   make bench-train     compare training with PyTorch; ARGS="--torch-python FILE"
@@ -31,11 +32,15 @@ STANDALONE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Iinclude
 configure = cmake --preset $(1) $(CMAKE_FLAGS) >/dev/null
 build = $(call configure,$(1)) && cmake --build --preset $(1)
 check = $(call build,$(1)) && ctest --preset $(1) --parallel $(JOBS)
+# Takes a cross preset and its toolchain file. After the C tests it compares with build/tarsia.
+cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka $(1) $(2) && \
+    $(call check,$(1)) && \
+    $(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m $(1) tests/python/test_arm_*.py
 
-.PHONY: all demo test test-c test-aarch64 test-python test-clang test-sanitize \
+.PHONY: all demo test test-c test-aarch64 test-arm32 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors lint lint-python lint-page \
-        lint-format lint-tidy format docs install clean venv
+        bench-arm-loops lint-format lint-tidy format docs install clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
 .SILENT:
@@ -47,19 +52,20 @@ all:
 demo: all
 	examples/demo build/tarsia
 
-test: test-c test-aarch64 test-python
+test: test-c test-aarch64 test-arm32 test-python
 
 test-c:
 	scripts/install-packages build c-test
 	$(call check,test)
 
 # On an Arm machine, test-c has already run these.
-test-aarch64:
+test-aarch64: all venv
 ifneq ($(shell uname -m),aarch64)
-	scripts/install-packages build c-test aarch64
-	scripts/build-aarch64-cmocka
-	$(call check,aarch64)
+	$(call cross_check,aarch64,cmake/aarch64-linux-gnu.cmake)
 endif
+
+test-arm32: all venv
+	$(call cross_check,arm32,cmake/arm-linux-gnueabihf.cmake)
 
 test-python: all venv
 	scripts/install-packages pytest dataset opencl
@@ -85,6 +91,12 @@ bench-memory: all venv
 
 bench-executors: all venv
 	$(PYTHON) -m bench.executors $(ARGS)
+
+bench-arm-loops: venv
+	scripts/install-packages build c-test aarch64 mca
+	scripts/build-cross-cmocka aarch64 cmake/aarch64-linux-gnu.cmake
+	$(call build,aarch64) --target tarsia_neon tarsia_dotprod tarsia_i8mm
+	$(PYTHON) -m bench.arm_loops $(ARGS)
 
 bench-plans: all venv
 	$(PYTHON) -m bench.plans $(ARGS)

@@ -78,7 +78,8 @@ static tarsia_status describe(const struct storage *storage, struct region *regi
         }
         sum = saturating_add(sum, round_up(buffer->bytes, BLOCK_ALIGNMENT));
     }
-    if (sum > PTRDIFF_MAX || sum > TARSIA_PLAN_LIMIT / 2) {
+    const uint64_t wide_sum = sum;
+    if (sum > PTRDIFF_MAX || wide_sum > TARSIA_PLAN_LIMIT / 2) {
         return FAIL(error, TARSIA_OUT_OF_MEMORY, "the tensors exceed the address space");
     }
     return flow_is_concurrent(storage->flow) ? arena_restate(storage, region, problem, error)

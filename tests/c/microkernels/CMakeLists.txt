@@ -45,6 +45,12 @@ function(add_emulated_kernels program isa)
 endfunction()
 
 add_harness(test_microkernels)
+# The oldest core, on which a later instruction in the NEON kernels traps.
+if(architecture STREQUAL "arm64" AND "max" IN_LIST CMAKE_CROSSCOMPILING_EMULATOR)
+  list(TRANSFORM CMAKE_CROSSCOMPILING_EMULATOR REPLACE "^max$" cortex-a53 OUTPUT_VARIABLE emulator)
+  add_test(NAME test_microkernels_cortex_a53
+           COMMAND ${emulator} $<TARGET_FILE:test_microkernels> "neon *")
+endif()
 if(TARSIA_TEST_EMULATED_ISAS AND architecture STREQUAL "x86")
   find_path(SIMDE_FOLDER simde/x86/avx512.h REQUIRED)
   add_harness(test_microkernels_emulated avxvnni avx512 avx512vnni amx)
