@@ -54,16 +54,20 @@ if(architecture STREQUAL "x86")
               SOURCES amx/integer_gemm.c)
 elseif(architecture STREQUAL "arm64")
   set(byte_sources neon/integer_gemm.c neon/byte_depthwise.c)
+  set(crowded_sources ${byte_sources} common/float_gemm.c i8mm/integer_gemm.c)
+  list(TRANSFORM crowded_sources PREPEND ${kernel_folder}/)
+  set(crowded_options "")
   set(tuning "")
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
     # Cores that reorder instructions hardly mind their order, so it is for those that do not.
     set(tuning -mtune=cortex-a53)
-    # These fill the registers. If GCC may move their loads before it assigns registers, it spills.
-    set(crowded_sources ${byte_sources} common/float_gemm.c i8mm/integer_gemm.c)
-    list(TRANSFORM crowded_sources PREPEND ${kernel_folder}/)
-    set_source_files_properties(${crowded_sources} PROPERTIES COMPILE_OPTIONS
-                                "-fno-tree-ter;-fno-schedule-insns;-frename-registers")
+    # If GCC may move loads before it assigns registers, it spills where tiles fill them.
+    set(crowded_options -fno-tree-ter -fno-schedule-insns -frename-registers)
+  elseif(CMAKE_C_COMPILER_ID MATCHES "Clang")
+    # The loops that choose among the tiles are larger than Clang usually unrolls.
+    set(crowded_options -mllvm -pragma-unroll-threshold=200000)
   endif()
+  set_source_files_properties(${crowded_sources} PROPERTIES COMPILE_OPTIONS "${crowded_options}")
   add_kernels(neon HEADERS neon FLAGS ${tuning}
               SOURCES ${vector_sources} ${byte_sources} neon/lookup.c common/routines.c)
   add_kernels(dotprod HEADERS dotprod neon FLAGS ${tuning} -march=armv8.2-a+dotprod

@@ -76,6 +76,18 @@ static ALWAYS_INLINE channel_vector load_column(const struct walk *walk, struct 
     return join_rows(bytes, walk->flips);
 }
 
+// Otherwise Clang puts off all products until after the last column's test, and spills the inputs.
+static ALWAYS_INLINE void settle(struct variant variant, int32x4_t sums[HALVES]) {
+#if defined(__clang__)
+    if (!variant.is_inner) {
+        __asm__ volatile("" : "+w"(sums[0]), "+w"(sums[1]));
+    }
+#else
+    (void)variant;
+    (void)sums;
+#endif
+}
+
 // The filter's GROUP_ROWS rows from `first_row`.
 static ALWAYS_INLINE void add_group(const struct walk *walk, struct variant variant,
                                     const struct column_tile *tile, struct channel_block block,
@@ -113,6 +125,7 @@ static ALWAYS_INLINE void add_group(const struct walk *walk, struct variant vari
             const size_t pixel = pixel_over(variant.shape, column, tap);
             if (pixel < tile_pixels(variant)) {
                 add_column_products(sums[pixel], input, taps[tap], variant.planes);
+                settle(variant, sums[pixel]);
             }
         }
     }
