@@ -18,7 +18,7 @@ struct cursor {
 };
 
 struct dispatch {
-    struct event progress; // signalled whenever a cursor moves
+    struct event progress; // signalled when a cursor's move may concern another thread
     struct cursor cursors[MOST_STREAMS];
     struct frame *frame;
     const struct task_graph *graph;
@@ -143,8 +143,11 @@ static bool perform(struct dispatch *dispatch, unsigned number, size_t thread, b
     } else if (!atomic_exchange(&dispatch->has_failed, true)) {
         dispatch->status = FAIL(dispatch->error, status, "%s", cause.message);
     }
-    event_signal(&dispatch->progress);
-    return goes_on && status == TARSIA_OK;
+    goes_on = goes_on && status == TARSIA_OK;
+    if (!goes_on || tasks[number].is_awaited) {
+        event_signal(&dispatch->progress);
+    }
+    return goes_on;
 }
 
 // What the host's streams offer. Lower tasks come first, as that is the order of least memory.

@@ -10,6 +10,10 @@
 // What it costs a thread to find and claim its next step.
 static const float handover_cycles = 300;
 
+// Side by side, steps take more memory and leave a thread idle at the end, so it must promise more
+// than the estimates' error.
+static const float worthwhile_share = 0.9F;
+
 // Either all the steps of a stretch run alone, or those that are too short to be shared well.
 static const float alone_limits[] = {INFINITY, 100e3F};
 
@@ -91,7 +95,7 @@ static float estimate(const struct flow *flow, struct price *prices, struct rang
 
 static void decide(const struct flow *flow, struct price *prices, struct range stretch) {
     float chosen = 0;
-    float least = estimate(flow, prices, stretch, chosen);
+    float least = worthwhile_share * estimate(flow, prices, stretch, chosen);
     for (size_t index = 0; index < COUNT_OF(alone_limits); index++) {
         const float cycles = estimate(flow, prices, stretch, alone_limits[index]);
         chosen = cycles < least ? alone_limits[index] : chosen;

@@ -156,7 +156,7 @@ static void deal(struct dealer *dealer, int32_t number, double cycles) {
                           (uint32_t)own,
                           (uint32_t)dealer->schedule->group_count,
                           continues(dealer, own),
-                          is_exclusive};
+                          .is_exclusive = is_exclusive};
     if (!task->reads_former) {
         start_chain(dealer, number);
     }
@@ -164,6 +164,7 @@ static void deal(struct dealer *dealer, int32_t number, double cycles) {
         if (stream != own && dealer->needs[stream] != TARSIA_NONE) {
             *dealer->next_wait++ = (size_t)dealer->needs[stream];
             task->waits.count++;
+            graph->tasks[dealer->needs[stream]].is_awaited = true;
         }
     }
     const int32_t former = dealer->tails[own];

@@ -19,6 +19,7 @@ struct task {
     bool reads_former; // of its stream, whose results are then in the same core's cache
     // It needs all the host's threads, or what only one task may use at a time.
     bool is_exclusive;
+    bool is_awaited; // by a task of another stream
 };
 
 // The host's streams come first, and then one for each device.

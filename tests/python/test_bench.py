@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bench import litert, report, timing
+from bench import executors, litert, report, timing
 from bench.measure import Comparison, Fallback, Result
 from bench.speed_set import ROOT, Model
 from bench.timing import Timing
@@ -112,3 +112,13 @@ def test_bad_request_is_explained(bench, arguments, message):
     assert finished.returncode != 0
     assert message in finished.stderr
     assert "Traceback" not in finished.stderr
+
+
+def test_executors_are_timed_on_one_graph(binary, tmp_path):
+    model = tmp_path / "fan.tflite"
+    model.write_bytes(executors.Fan(8, 8, 8).pack())
+    *numbers, arenas = executors.measure(binary.parent / "lib" / "libtarsia.so", model, 2, 0)
+    assert len(numbers) == 4
+    assert all(float(number) > 0 for number in numbers)
+    linear, parallel = arenas.split(" / ")
+    assert linear != parallel
