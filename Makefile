@@ -25,7 +25,7 @@ VENV ?= .cache/venv
 JOBS ?= $(shell nproc)
 
 PYTHON = $(VENV)/bin/python
-C_FILES = $(shell find bench cli examples include plugins src tests -name '*.[ch]' -o -name '*.cl')
+C_FILES = $(shell find bench cli compat examples include plugins src tests -name '*.[ch]' -o -name '*.cl')
 STANDALONE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Iinclude
 
 # Each takes a preset's name, and goes a step further than the last.
