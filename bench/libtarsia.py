@@ -79,10 +79,11 @@ class Options(ctypes.Structure):
         ("cache_bytes", c_size_t),
         ("pool_limit", c_size_t),
         ("weight_file", c_char_p),
+        ("free_shapes", c_bool),
         ("placement", c_void_p),
         ("observer", c_void_p),
         ("executor", c_int),
-        ("reserved", c_void_p * 12),
+        ("reserved", c_void_p * 11),
     )
 
 

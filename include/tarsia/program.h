@@ -16,7 +16,8 @@ typedef struct tarsia_program tarsia_program;
 
 #define TARSIA_MAX_THREADS 256
 
-// Replaces an input's shape. An input that marks dynamic axes may change only those.
+// Replaces an input's shape. An input that marks dynamic axes may change only those, unless the
+// options have `free_shapes`.
 typedef struct tarsia_input_shape {
     const char *name; // the tensor's name or its name in the signature; NULL to use `index`
     size_t index;
@@ -134,10 +135,13 @@ typedef struct tarsia_options {
     // A file that keeps a new session's packed weights, which later ones then map. It is written if
     // it is missing, damaged, or made for another model, instruction set or release.
     const char *weight_file;
+    // Inputs may take any shape, of any rank, whatever axes they mark as dynamic. LiteRT allows
+    // that.
+    bool free_shapes;
     const tarsia_placement *placement;
     const tarsia_observer *observer;
     tarsia_executor executor;
-    void *reserved[12]; // zero: room for later options
+    void *reserved[11]; // zero: room for later options
 } tarsia_options;
 
 typedef struct tarsia_memory {

@@ -90,7 +90,8 @@ static tarsia_status run_pipeline(tarsia_program *program, struct entry_point en
     TRY(settings_keep(&program->settings, graph_region(graph), error));
     TRY(settings_mark_kept(&program->settings, graph, error));
     TRY(settings_convert_interface(&program->settings, graph, temporary, error));
-    TRY(options_set_shapes(entry.shapes, entry.shape_count, entry.signature, graph, error));
+    TRY(options_set_shapes(entry.shapes, entry.shape_count, entry.signature,
+                           program->settings.options.free_shapes, graph, error));
     TRY(graph_verify(graph, SHAPES_FINAL, error));
     TRY(graph_require_supported(graph, error));
     TRY(check_interface(program, error));

@@ -129,6 +129,7 @@ static tarsia_options measuring_options(const tarsia_options *given) {
         .fusion = TARSIA_FUSION_NONE,
         .cache_bytes = given->cache_bytes,
         .pool_limit = given->pool_limit,
+        .free_shapes = given->free_shapes,
         .observer = given->observer,
     };
 }

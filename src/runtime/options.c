@@ -152,16 +152,17 @@ static bool shape_fits(const tarsia_tensor *input, const tarsia_shape *shape) {
     return true;
 }
 
-static tarsia_status set_input_shape(tarsia_tensor *input, const tarsia_shape *shape,
+static tarsia_status set_input_shape(tarsia_tensor *input, const tarsia_shape *shape, bool is_free,
                                      tarsia_error *error) {
     tarsia_tensor resized = *input;
     resized.shape = *shape;
     resized.data = NULL;
+    resized.dynamic_axes = shape->rank == input->shape.rank ? input->dynamic_axes : 0;
     tarsia_error cause;
     if (tensor_check(&resized, &cause) != TARSIA_OK) {
         return FAIL(error, TARSIA_INVALID_ARGUMENT, "input '%s': %s", input->name, cause.message);
     }
-    if (shape_fits(input, shape)) {
+    if (is_free || shape_fits(input, shape)) {
         *input = resized;
         return TARSIA_OK;
     }
@@ -179,8 +180,8 @@ static tarsia_status set_input_shape(tarsia_tensor *input, const tarsia_shape *s
 }
 
 tarsia_status options_set_shapes(const tarsia_input_shape *shapes, size_t count,
-                                 const tarsia_signature *signature, tarsia_graph *graph,
-                                 tarsia_error *error) {
+                                 const tarsia_signature *signature, bool are_free,
+                                 tarsia_graph *graph, tarsia_error *error) {
     if (count != 0) {
         REQUIRE_ARGUMENT(shapes, error);
     }
@@ -188,7 +189,7 @@ tarsia_status options_set_shapes(const tarsia_input_shape *shapes, size_t count,
         size_t input = 0;
         TRY(options_find_input(&shapes[index], signature, graph, &input, error));
         const tarsia_shape former = input_tensor(graph, input)->shape;
-        TRY(set_input_shape(input_tensor(graph, input), &shapes[index].shape, error));
+        TRY(set_input_shape(input_tensor(graph, input), &shapes[index].shape, are_free, error));
         graph->family->is_resized |= !shape_equal(&former, &shapes[index].shape);
     }
     return TARSIA_OK;

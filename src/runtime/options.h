@@ -42,7 +42,7 @@ tarsia_status options_find_input(const tarsia_input_shape *request,
                                  const tarsia_signature *signature, const tarsia_graph *graph,
                                  size_t *found, tarsia_error *error);
 tarsia_status options_set_shapes(const tarsia_input_shape *shapes, size_t count,
-                                 const tarsia_signature *signature, tarsia_graph *graph,
-                                 tarsia_error *error);
+                                 const tarsia_signature *signature, bool are_free,
+                                 tarsia_graph *graph, tarsia_error *error);
 
 #endif

@@ -132,7 +132,7 @@ static tarsia_status set_shapes(const tarsia_options *options, const tarsia_sign
         if (own->rank > 1 && own->rank == given.shape.rank) {
             given.shape.dimensions[0] = own->dimensions[0];
         }
-        TRY(options_set_shapes(&given, 1, signature, graph, error));
+        TRY(options_set_shapes(&given, 1, signature, false, graph, error));
     }
     return TARSIA_OK;
 }

@@ -20,6 +20,14 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# It sees only the drop-in library, as a user's program would.
+if(TARSIA_COMPAT)
+  add_executable(test_tflite_c compat/test_tflite_c.c)
+  target_link_libraries(test_tflite_c PRIVATE tarsia_tflite ${CMOCKA_LIBRARY})
+  target_compile_definitions(test_tflite_c PRIVATE PROJECT_FOLDER="${PROJECT_SOURCE_DIR}")
+  add_test(NAME test_tflite_c COMMAND test_tflite_c)
+endif()
+
 # Not in support/, as it would replace malloc in every test.
 target_sources(test_block PRIVATE interposed/malloc_watch.c)
 
