@@ -33,6 +33,13 @@ set(searching "bands|estimate|flow|grouping|lines|order|overwrite|partition|stor
 set(bookkeeping_sources ${library_sources})
 list(FILTER bookkeeping_sources EXCLUDE REGEX
      "/src/((backends/cpu|ops|plan)/|runtime/(${running})[.]|schedule/(${searching})[.])")
+# So are checks, and the plain kernels of operators that the CPU backend always takes over.
+set(checking "attributes|catalog|check|control|fingerprint|indices|neuron_check|reduced|shapes|spatial|view")
+set(replaced "attention|backward_[a-z]+|layer_norm|reshape")
+set(plain_sources ${library_sources})
+list(FILTER plain_sources INCLUDE REGEX
+     "/src/(ops/(${checking}|${replaced})|plan/(classify|problem|validate))[.]")
+list(APPEND bookkeeping_sources ${plain_sources})
 set_source_files_properties(${bookkeeping_sources} PROPERTIES COMPILE_OPTIONS
                                                               $<$<CONFIG:Release>:-Os>)
 
