@@ -93,13 +93,19 @@ TfLiteStatus entry_resize(const TfLiteInterpreter *interpreter, struct entry *en
     return kTfLiteOk;
 }
 
-// A tensor that is both an input and an output shows the input's data.
-static void show_session(const struct entry *entry, tarsia_session *session) {
+// A tensor that is both an input and an output shows the input's data. Until it `has_run`, a
+// dynamic output has the file's shape, by which programs size their buffers.
+static void show_session(const struct entry *entry, tarsia_session *session, bool has_run) {
     const tarsia_id_list inputs = tarsia_graph_inputs(entry->graph);
     const tarsia_id_list outputs = tarsia_graph_outputs(entry->graph);
     for (size_t index = 0; index < outputs.count; index++) {
-        tensor_update(entry->tensors[outputs.ids[index]], tarsia_session_output(session, index),
-                      tarsia_session_output_data(session, index));
+        tarsia_tensor output = *tarsia_session_output(session, index);
+        const bool is_known = has_run || (output.flags & TARSIA_TENSOR_DYNAMIC) == 0;
+        if (!is_known) {
+            output.shape = tarsia_graph_tensor(entry->graph, outputs.ids[index])->shape;
+        }
+        tensor_update(entry->tensors[outputs.ids[index]], &output,
+                      is_known ? tarsia_session_output_data(session, index) : NULL);
     }
     for (size_t index = 0; index < inputs.count; index++) {
         tensor_update(entry->tensors[inputs.ids[index]],
@@ -160,7 +166,7 @@ TfLiteStatus entry_allocate(TfLiteInterpreter *interpreter, struct entry *entry)
         return report(&interpreter->options.reporter, "%s", error.message);
     }
     entry->is_allocated = true;
-    show_session(entry, interpreter->session);
+    show_session(entry, interpreter->session, false);
     return kTfLiteOk;
 }
 
@@ -177,7 +183,7 @@ TfLiteStatus entry_invoke(TfLiteInterpreter *interpreter, struct entry *entry) {
     const tarsia_status status = tarsia_session_run(interpreter->session, &error);
     // Also after a failure, since dynamic outputs may have moved.
     if (tarsia_program_memory(tarsia_session_program(interpreter->session))->uses_pool) {
-        show_session(entry, interpreter->session);
+        show_session(entry, interpreter->session, true);
     }
     if (status == TARSIA_OK) {
         return kTfLiteOk;

@@ -113,12 +113,15 @@ def test_inputs_take_any_shape_and_outputs_may_depend_on_data(written):
     graph = model.main
     values = graph.input(shape=(-1, 4))
     mask = graph.apply("GREATER", values, graph.constant(0), dtype=np.bool)
-    graph.returns(graph.apply("TANH", values), graph.apply("WHERE", mask, dtype=np.int64), values)
+    places = graph.apply("WHERE", mask, dtype=np.int64, shape=(-1, 2))
+    graph.returns(graph.apply("TANH", values), places, values)
     path = written(model)
 
     def script(lib):
         interpreter = lib.open(path)
         (tensor,) = ports(lib, interpreter, "Input")
+        yield lib.InterpreterAllocateTensors(interpreter)
+        yield [lib.describe(output) for output in ports(lib, interpreter, "Output")]
         for shape in (3, 4), (3, 4), (2, 7), (2, 3, 5), (6,), (3, 4):
             yield lib.InterpreterResizeInputTensor(interpreter, 0, *dimensions(*shape))
             yield lib.shape(tensor), lib.TensorByteSize(tensor), lib.InterpreterInvoke(interpreter)
