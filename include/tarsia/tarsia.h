@@ -14,6 +14,7 @@
 #include "tarsia/placement.h"
 #include "tarsia/plan.h"
 #include "tarsia/program.h"
+#include "tarsia/quantize.h"
 #include "tarsia/session.h"
 #include "tarsia/tensor.h"
 #include "tarsia/train.h"

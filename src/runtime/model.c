@@ -191,3 +191,13 @@ const void *tarsia_model_metadata(const tarsia_model *model, const char *name, s
     }
     return found.bytes;
 }
+
+tarsia_status model_require_file(const tarsia_model *model, tarsia_error *error) {
+    if (model->bytes == NULL) {
+        return FAIL(error, TARSIA_UNSUPPORTED,
+                    "expected a .tflite or .circle file to write a copy of, found %s",
+                    model->package.file_count != 0 ? "a pipeline of models"
+                                                   : "a model that was built from a graph");
+    }
+    return TARSIA_OK;
+}

@@ -30,6 +30,9 @@ struct tarsia_model {
 // Lets the system drop the pages of a constant, if it lies in one of the model's files.
 void model_evict(const tarsia_model *model, const tarsia_tensor *constant);
 
+// Fails unless the model is one .tflite or .circle file, of which a copy can be written.
+tarsia_status model_require_file(const tarsia_model *model, tarsia_error *error);
+
 // Puts the model's path, if it has one, before the message, and the size of a full block after it.
 void model_add_context(const tarsia_model *model, tarsia_error *error);
 

@@ -12,12 +12,7 @@ static tarsia_status export_trainer(const tarsia_trainer *trainer,
                                     tarsia_write_function write, void *context,
                                     tarsia_error *error) {
     const tarsia_model *model = trainer->source;
-    if (model->bytes == NULL) {
-        return FAIL(error, TARSIA_UNSUPPORTED,
-                    "expected a .tflite or .circle file to write a copy of, found %s",
-                    model->package.file_count != 0 ? "a pipeline of models"
-                                                   : "a model that was built from a graph");
-    }
+    TRY(model_require_file(model, error));
     const struct mapped_file *mapping = trainer_source_mapping(trainer);
     const struct export_request request = {
         .file = {model->bytes, model->size},

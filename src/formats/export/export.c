@@ -84,12 +84,22 @@ static tarsia_status choose_dialect(const struct export *export, enum tflite_dia
     return TARSIA_OK;
 }
 
-static tarsia_status write_file(struct export *export, enum tflite_dialect dialect,
-                                tarsia_write_function write, void *context) {
+tarsia_status export_open(struct export *export) {
+    const struct mapped_file file = export->request->file;
+    const bool is_circle =
+        flatbuffer_has_identifier(file.bytes, file.size, identifiers[DIALECT_CIRCLE]);
+    export->dialect = is_circle ? DIALECT_CIRCLE : DIALECT_TFLITE;
+    TRY(choose_dialect(export, &export->new_dialect));
+    return read_model(export);
+}
+
+tarsia_status export_write(struct export *export, tarsia_write_function write, void *context) {
+    TRY(export_translate(export, export->new_dialect));
     const struct mapped_file old = {export->request->file.bytes, export->archive.start};
     struct draft_layout layout;
     struct mapped_file directory;
-    TRY(draft_lay_out(export->model, identifiers[dialect], old, &layout, export->error));
+    TRY(draft_lay_out(export->model, identifiers[export->new_dialect], old, &layout,
+                      export->error));
     TRY(archive_make_directory(export, layout.total_bytes, &directory));
     bool is_going = draft_write(&layout, write, context);
     for (size_t index = 0; is_going && index < export->archive.count; index++) {
@@ -105,18 +115,12 @@ static tarsia_status write_file(struct export *export, enum tflite_dialect diale
 
 tarsia_status export_model(const struct export_request *request, struct region *temporary,
                            tarsia_write_function write, void *context, tarsia_error *error) {
-    const bool is_circle = flatbuffer_has_identifier(request->file.bytes, request->file.size,
-                                                     identifiers[DIALECT_CIRCLE]);
     struct export export = {
         .request = request,
         .drafter = {.region = temporary, .mapping = request->mapping},
         .error = error,
-        .dialect = is_circle ? DIALECT_CIRCLE : DIALECT_TFLITE,
     };
-    enum tflite_dialect dialect = DIALECT_TFLITE;
-    TRY(choose_dialect(&export, &dialect));
-    TRY(read_model(&export));
+    TRY(export_open(&export));
     TRY(edit_model(&export));
-    TRY(export_translate(&export, dialect));
-    return write_file(&export, dialect, write, context);
+    return export_write(&export, write, context);
 }

@@ -48,6 +48,7 @@ struct export {
     struct drafter drafter;
     tarsia_error *error;
     enum tflite_dialect dialect; // the old file's
+    enum tflite_dialect new_dialect;
     struct draft *model;
     struct draft *subgraph;
     struct archive archive;
@@ -60,6 +61,14 @@ static inline bool export_replaces_output(const struct export_request *request) 
     return request->graph->outputs.ids[request->output] !=
            request->original->outputs.ids[request->output];
 }
+
+// ---- export.c ----
+
+// The first and the last step of export_model, for edits of another kind. `export` starts with its
+// request, its error and its drafter's region, and of the request these need only the file, the
+// graph and the format.
+tarsia_status export_open(struct export *export);
+tarsia_status export_write(struct export *export, tarsia_write_function write, void *context);
 
 // ---- model_schema.c ----
 
@@ -84,6 +93,14 @@ tarsia_status export_edit_subgraph(struct export *export);
 
 // Appends one of the graph's nodes, without its inputs and outputs.
 tarsia_status export_add_operator(struct export *export, int32_t node, struct draft **added);
+
+// The entry of an operator's table in the model's list of codes.
+struct draft *export_code_of(const struct export *export, const struct draft *table);
+
+// Gives the number in that list of a builtin code, which is added if need be.
+int32_t export_find_code(const struct export *export, int32_t builtin, int32_t version);
+
+int32_t export_dequantize_version(tarsia_type type, bool has_channels);
 
 // Raises the version of one of the file's operators, if its inputs now call for that.
 void export_update_version(struct export *export, int32_t node);

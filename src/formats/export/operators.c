@@ -1,6 +1,7 @@
 // Operator codes with their versions, and the options of new operators.
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/export/export.h"
 #include "formats/tflite_loader.h"
@@ -8,7 +9,7 @@
 #include "ops/operators.h"
 
 enum {
-    // The codes that fit the old field of one byte, which are all that a new node has.
+    // The codes that fit the old field of one byte, which are all that a fresh head has.
     SHORT_CODES = 127,
     TRANSPOSE_CONV_BIAS = 3,
 };
@@ -22,22 +23,30 @@ enum {
     TRANSPOSE_CONV_BIAS_VERSION = 3,
 };
 
+int32_t export_dequantize_version(tarsia_type type, bool has_channels) {
+    if (has_channels) {
+        return DEQUANTIZE_PER_CHANNEL_VERSION;
+    }
+    if (type == TARSIA_UINT8) {
+        return FIRST_VERSION;
+    }
+    return type == TARSIA_INT8 ? DEQUANTIZE_INT8_VERSION : DEQUANTIZE_16_BITS_VERSION;
+}
+
 static int32_t needed_version(const tarsia_graph *graph, const struct graph_node *node) {
     const tarsia_id_list inputs = node->description.inputs;
     if (node->descriptor == &operator_transpose_conv && inputs.count > TRANSPOSE_CONV_BIAS) {
         return TRANSPOSE_CONV_BIAS_VERSION;
     }
     const tarsia_tensor *input = &graph->tensors[inputs.ids[0]].description;
-    if (node->descriptor != &operator_dequantize) {
-        return FIRST_VERSION;
-    }
-    if (input->quantization.count > 1) {
-        return DEQUANTIZE_PER_CHANNEL_VERSION;
-    }
-    if (input->type == TARSIA_UINT8) {
-        return FIRST_VERSION;
-    }
-    return input->type == TARSIA_INT8 ? DEQUANTIZE_INT8_VERSION : DEQUANTIZE_16_BITS_VERSION;
+    return node->descriptor == &operator_dequantize
+               ? export_dequantize_version(input->type, input->quantization.count > 1)
+               : FIRST_VERSION;
+}
+
+struct draft *export_code_of(const struct export *export, const struct draft *table) {
+    return draft_child(draft_child(export->model, MODEL_OPERATOR_CODES),
+                       (uint32_t)draft_int32(table, OPERATOR_CODE_INDEX));
 }
 
 static int32_t version_of(const struct draft *code) {
@@ -48,25 +57,26 @@ void export_update_version(struct export *export, int32_t node) {
     const tarsia_graph *graph = export->request->graph;
     const struct draft *table =
         draft_child(draft_child(export->subgraph, SUBGRAPH_OPERATORS), (size_t)node);
-    struct draft *code = draft_child(draft_child(export->model, MODEL_OPERATOR_CODES),
-                                     (uint32_t)draft_int32(table, OPERATOR_CODE_INDEX));
+    struct draft *code = export_code_of(export, table);
     const int32_t version = needed_version(graph, &graph->nodes[node]);
     if (version > version_of(code) && !draft_has(code, CODE_CUSTOM_NAME)) {
         draft_set_int32(code, CODE_VERSION, version);
     }
 }
 
-// Gives its number in the model's list.
-static int32_t find_or_add_code(const struct export *export, int32_t builtin, int32_t version) {
+int32_t export_find_code(const struct export *export, int32_t builtin, int32_t version) {
+    const int32_t short_builtin = (int32_t)min_int(builtin, SHORT_CODES);
     struct draft *codes = draft_list_in(export->model, MODEL_OPERATOR_CODES);
     for (size_t index = 0; index < draft_count(codes); index++) {
         const struct draft *code = draft_child(codes, index);
-        if (draft_int8(code, CODE_SHORT_BUILTIN) == builtin && version_of(code) == version) {
+        if (max_int(draft_int8(code, CODE_SHORT_BUILTIN), draft_int32(code, CODE_BUILTIN)) ==
+                builtin &&
+            draft_int8(code, CODE_SHORT_BUILTIN) == short_builtin && version_of(code) == version) {
             return (int32_t)index;
         }
     }
     struct draft *code = draft_append_table(codes);
-    draft_set_int8(code, CODE_SHORT_BUILTIN, builtin);
+    draft_set_int8(code, CODE_SHORT_BUILTIN, short_builtin);
     draft_set_int32(code, CODE_BUILTIN, builtin);
     draft_set_int32(code, CODE_VERSION, version);
     return (int32_t)draft_count(codes) - 1;
@@ -112,7 +122,7 @@ tarsia_status export_add_operator(struct export *export, int32_t node, struct dr
     *added = draft_append_table(draft_list_in(export->subgraph, SUBGRAPH_OPERATORS));
     if (row != NULL) {
         draft_set_int32(*added, OPERATOR_CODE_INDEX,
-                        find_or_add_code(export, row->code, needed_version(graph, source)));
+                        export_find_code(export, row->code, needed_version(graph, source)));
     }
     if (row != NULL && row->options != NULL) {
         struct draft *options =
