@@ -20,3 +20,9 @@ def build_project(source, build, prefix):
     call("cmake", "-S", source, "-B", build, "-G", "Ninja", *settings)
     call("cmake", "--build", build)
     return build
+
+
+def exported_names(library):
+    table = "--dynamic" if library.suffix == ".so" else "--extern-only"
+    listing = call("nm", table, "--defined-only", "--format=just-symbols", library).stdout
+    return {line for line in listing.split() if not line.endswith(":")}

@@ -4,6 +4,8 @@ import io
 import json
 import zipfile
 
+import h5py
+import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from cli_support import pack
 
@@ -56,3 +58,8 @@ def litert_run(model, *inputs):
         interpreter.set_tensor(detail["index"], values)
     interpreter.invoke()
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+
+
+def read_values(path):
+    with h5py.File(path) as file:
+        return [np.float32(file["value"][str(index)]) for index in range(len(file["value"]))]

@@ -6,13 +6,21 @@ import stat
 import struct
 import zipfile
 
-import h5py
 import numpy as np
 import pytest
 from cli_support import echo_model, metadata_bytes, mutants, tensor, typos, with_metadata
 from model_builder import Node, Tensor, build_model, constant, variable
 from oracle import assert_close
-from package_support import MANIFEST, as_folder, as_zip, link, litert_run, package_files, zip_bytes
+from package_support import (
+    MANIFEST,
+    as_folder,
+    as_zip,
+    link,
+    litert_run,
+    package_files,
+    read_values,
+    zip_bytes,
+)
 
 pytest_plugins = ["cli_workspace"]
 
@@ -232,11 +240,6 @@ def test_bad_config_files(space, config, message):
 
 
 # ---- ONE's own examples ----
-
-
-def read_values(path):
-    with h5py.File(path) as file:
-        return [np.float32(file["value"][str(index)]) for index in range(len(file["value"]))]
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])

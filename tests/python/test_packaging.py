@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from installation import EXAMPLES, WARNINGS, build_project, call
+from installation import EXAMPLES, WARNINGS, build_project, call, exported_names
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,12 +18,6 @@ IMAGES = sorted((FASHION / "images").glob("*.png"))
 
 def label_of(image):
     return image.stem.replace("-", " ")
-
-
-def exported_names(library):
-    table = "--dynamic" if library.suffix == ".so" else "--extern-only"
-    listing = call("nm", table, "--defined-only", "--format=just-symbols", library).stdout
-    return {line for line in listing.split() if not line.endswith(":")}
 
 
 @pytest.fixture(scope="module")
