@@ -28,6 +28,18 @@ if(TARSIA_COMPAT)
   add_test(NAME test_tflite_c COMMAND test_tflite_c)
 endif()
 
+if(TARSIA_COMPAT)
+  file(GLOB nnfw_sources CONFIGURE_DEPENDS compat/test_nnfw_*.c)
+  foreach(source IN LISTS nnfw_sources)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source} compat/nnfw_support.c)
+    target_link_libraries(${name} PRIVATE tarsia_nnfw ${CMOCKA_LIBRARY} m)
+    target_compile_definitions(${name} PRIVATE PROJECT_FOLDER="${PROJECT_SOURCE_DIR}"
+                                               HAS_PACKAGES=$<BOOL:${package_libraries}>)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()
+
 # Not in support/, as it would replace malloc in every test.
 target_sources(test_block PRIVATE interposed/malloc_watch.c)
 
