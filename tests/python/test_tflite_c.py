@@ -112,9 +112,11 @@ def test_inputs_take_any_shape_and_outputs_may_depend_on_data(written):
     model = Model()
     graph = model.main
     values = graph.input(shape=(-1, 4))
+    # First, since TensorFlow infers nothing after a dynamic node until it runs.
+    curve = graph.apply("TANH", values)
     mask = graph.apply("GREATER", values, graph.constant(0), dtype=np.bool)
     places = graph.apply("WHERE", mask, dtype=np.int64, shape=(-1, 2))
-    graph.returns(graph.apply("TANH", values), places, values)
+    graph.returns(curve, places, values)
     path = written(model)
 
     def script(lib):
