@@ -1,4 +1,7 @@
-"""Trains with `tarsia train`, and compares its accuracy with LiteRT's on the exported file."""
+"""Trains with `tarsia train`, and compares its accuracy with LiteRT's on the exported file.
+
+The small CNN is then quantised with `tarsia quantize`, and measured again.
+"""
 
 import argparse
 import json
@@ -27,6 +30,7 @@ QUANTISED = "models/coral/mobilenet_v2_1.0_224_quant.tflite"
 ZERO_TO_ONE = ("--mean", "0", "--std", "255")
 FASHION_TEST_IMAGES = 10000
 FASHION_GOAL = 0.9
+MOST_QUANTISING_LOSS = 0.01
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Outcome:
     accuracy: float
     litert_accuracy: float
     seconds: float
-    peak_rss_bytes: int
+    peak_rss_bytes: int | None
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,12 @@ class Trainer:
         return self.folder / "trained.tflite"
 
     def train(self, *words: str | Path) -> dict[str, Any]:
-        command = [self.binary, "train", *words, "--threads", str(self.threads)]
+        return self.call("train", *words, "-o", self.export)
+
+    def call(self, *words: str | Path) -> dict[str, Any]:
+        command = [self.binary, *words, "--threads", str(self.threads), "--json"]
         start = time.perf_counter()
-        done = subprocess.run(
-            [*command, "-o", self.export, "--json"], capture_output=True, text=True
-        )
+        done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode != 0:
             raise RuntimeError(done.stderr.strip())
         return dict(json.loads(done.stdout), seconds=time.perf_counter() - start)
@@ -99,6 +104,20 @@ def train_small_cnn(trainer: Trainer, epochs: int, count: int | None = None) -> 
     pixels, wanted = labelled.read_fashion("t10k", FASHION_TEST_IMAGES)
     found = litert_classes(trainer.export, (image / 255 for image in pixels))
     return outcome("small CNN from random weights, Fashion-MNIST", report, found == wanted)
+
+
+def quantize_small_cnn(trainer: Trainer) -> Outcome:
+    """The last export, to int8 with the command's defaults. It sees no test image until then."""
+    quantised = trainer.folder / "quantised.tflite"
+    test_images, test_labels = labelled.fashion_files("t10k")
+    report = trainer.call(
+        *("quantize", trainer.export, "--data", labelled.fashion_files("train")[0]),
+        *("--validation-data", test_images, "--validation-targets", test_labels, "-o", quantised),
+    )
+    pixels, wanted = labelled.read_fashion("t10k", FASHION_TEST_IMAGES)
+    found = litert_classes(quantised, (image / 255 for image in pixels))
+    accuracies = report["quantized_accuracy"], float(np.mean(found == wanted))
+    return Outcome("the same, quantised to int8", len(wanted), *accuracies, report["seconds"], None)
 
 
 def preprocess(path: Path, side: int, is_float: bool) -> NDArray[Any]:
@@ -146,7 +165,8 @@ def print_row(result: Outcome) -> None:
         f"{result.accuracy:.2%}",
         f"{result.litert_accuracy:.2%}",
     ]
-    cells += [f"{result.seconds:.0f}", f"{result.peak_rss_bytes / 2**20:.1f}"]
+    peak = "" if result.peak_rss_bytes is None else f"{result.peak_rss_bytes / 2**20:.1f}"
+    cells += [f"{result.seconds:.0f}", peak]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
@@ -169,6 +189,9 @@ def main() -> None:
             print_row(result := train_small_cnn(trainer, epochs=5))
             if min(result.accuracy, result.litert_accuracy) < FASHION_GOAL:
                 sys.exit(f"bench: the small CNN is below {FASHION_GOAL:.0%}")
+            print_row(quantised := quantize_small_cnn(trainer))
+            if result.litert_accuracy - quantised.litert_accuracy >= MOST_QUANTISING_LOSS:
+                sys.exit("bench: quantising the small CNN loses a point of accuracy or more")
 
 
 if __name__ == "__main__":

@@ -56,7 +56,9 @@ void print_command_help(const struct command *command) {
         }
         phrase_append(&spelling, "--%s %s", row->name, row->value == NULL ? "" : row->value);
         if ((row->groups & shown) != 0) {
-            printf("  %-*s%s\n", (shown & OPTIONS_TRAIN) != 0 ? WIDE_HELP_COLUMN : HELP_COLUMN,
+            printf("  %-*s%s\n",
+                   (shown & (OPTIONS_TRAIN | OPTIONS_QUANTIZE)) != 0 ? WIDE_HELP_COLUMN
+                                                                     : HELP_COLUMN,
                    spelling.text, row->help);
         }
     }
@@ -159,6 +161,15 @@ static bool apply_value(const struct option_row *row, const char *value,
     case KEY_SOLVER:
         arguments->problem.solving.solver = value;
         return check_solver_name(option, value);
+    case KEY_TYPE:
+    case KEY_IO_TYPE:
+    case KEY_INPUT_TYPE:
+    case KEY_OUTPUT_TYPE:
+    case KEY_SAMPLES:
+    case KEY_KEEP_FLOAT:
+    case KEY_RANGES:
+    case KEY_SAVE_RANGES:
+        return parse_quantize_value(row->key, option, value, &arguments->quantize);
     case KEY_OUTPUT:
     case KEY_DOT:
     case KEY_TRACE:
@@ -266,6 +277,9 @@ bool arguments_parse(const struct command *command, int count, char **words,
         return FAIL("expected --costs and a file for the times, found none; usage: tarsia %s %s",
                     command->name, command->usage);
     }
+    if (takes(command, OPTIONS_QUANTIZE)) {
+        return check_quantize_usage(arguments);
+    }
     return !takes(command, OPTIONS_TRAIN) ||
            check_train_usage(arguments, takes(command, OPTIONS_EXPORT));
 }
@@ -273,6 +287,7 @@ bool arguments_parse(const struct command *command, int count, char **words,
 void arguments_release(struct arguments *arguments) {
     free(arguments->shapes);
     free(arguments->inputs);
+    free(arguments->quantize.float_nodes);
     free(arguments->forms.named);
     placement_arguments_release(&arguments->placement);
     train_arguments_release(&arguments->train);

@@ -6,6 +6,7 @@
 #include "image_input.h"
 #include "options.h"
 #include "placement.h"
+#include "quantize_arguments.h"
 #include "tarsia/plan.h"
 #include "tarsia/program.h"
 #include "train_arguments.h"
@@ -54,6 +55,7 @@ struct arguments {
     bool profile;
 
     struct train_arguments train;
+    struct quantize_arguments quantize;
 
     struct problem_options problem;
     const char *page_file;

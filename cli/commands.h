@@ -11,6 +11,7 @@ bool command_bench(const struct arguments *arguments);
 bool command_plan(const struct arguments *arguments);
 bool command_measure(const struct arguments *arguments);
 bool command_train(const struct arguments *arguments);
+bool command_quantize(const struct arguments *arguments);
 bool command_operators(const struct arguments *arguments);
 
 struct picture;

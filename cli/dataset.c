@@ -21,34 +21,32 @@ static bool open_arrays(struct dataset *data, const char *const *paths, const ch
             return false;
         }
     }
-    if (targets == NULL) {
-        return FAIL("expected targets for the samples in %s, found none", paths[0]);
-    }
-    if (!sample_file_open(targets, &data->targets)) {
+    if (targets != NULL && !sample_file_open(targets, &data->targets)) {
         return false;
     }
-    data->count = data->targets.count;
+    const struct sample_file *leader = targets != NULL ? &data->targets : &data->sources[0].file;
+    data->count = leader->count;
     for (size_t index = 0; index < data->entry->input_count; index++) {
         const size_t count = data->sources[index].file.count;
         if (count != data->count) {
             return FAIL(
                 "sample %zu: expected it in both files, found %zu sample%s in %s and %zu in %s",
                 count < data->count ? count : data->count, count, plural(count), paths[index],
-                data->count, targets);
+                data->count, leader->path);
         }
     }
     return true;
 }
 
-static bool open_folder(struct dataset *data, const char *path) {
+static bool open_folder(struct dataset *data, const char *path, bool needs_targets) {
     data->is_folder = true;
-    const bool done = photos_list(path, &data->photos);
+    const bool done = photos_list(path, needs_targets, &data->photos);
     data->count = data->photos.count;
     return done;
 }
 
-bool dataset_open(const struct entry *entry, const struct data_arguments *paths,
-                  struct dataset *data) {
+static bool open_any(const struct entry *entry, const struct data_arguments *paths,
+                     bool needs_targets, struct dataset *data) {
     *data = (struct dataset){.entry = entry,
                              .sources = allocate(entry->input_count, sizeof(struct source))};
     if (paths->inputs.count != entry->input_count) {
@@ -57,12 +55,24 @@ bool dataset_open(const struct entry *entry, const struct data_arguments *paths,
     const char **inputs = allocate(entry->input_count, sizeof(*inputs));
     bool done = entry_assign_files(entry, paths->inputs.texts, paths->inputs.count, inputs);
     if (done && entry->input_count == 1 && paths->targets == NULL && is_folder(inputs[0])) {
-        done = open_folder(data, inputs[0]);
+        done = open_folder(data, inputs[0], needs_targets);
     } else if (done) {
-        done = open_arrays(data, inputs, paths->targets);
+        done = open_arrays(data, inputs, paths->targets) &&
+               (paths->targets != NULL || !needs_targets ||
+                FAIL("expected targets for the samples in %s, found none", inputs[0]));
     }
     free(inputs);
     return done;
+}
+
+bool dataset_open(const struct entry *entry, const struct data_arguments *paths,
+                  struct dataset *data) {
+    return open_any(entry, paths, true, data);
+}
+
+bool dataset_open_samples(const struct entry *entry, const struct data_arguments *paths,
+                          struct dataset *data) {
+    return open_any(entry, paths, false, data);
 }
 
 void dataset_close(struct dataset *data) {
@@ -78,8 +88,8 @@ void dataset_close(struct dataset *data) {
 
 bool dataset_reads(const struct dataset *data, const char *path) {
     bool is_read = data->targets.path != NULL && is_same_file(data->targets.path, path);
-    for (size_t index = 0; data->targets.path != NULL && index < data->entry->input_count;
-         index++) {
+    for (size_t index = 0;
+         data->sources != NULL && !data->is_folder && index < data->entry->input_count; index++) {
         is_read = is_read || is_same_file(data->sources[index].file.path, path);
     }
     for (size_t index = 0; index < data->photos.count; index++) {
@@ -249,4 +259,20 @@ bool dataset_bind(struct dataset *data, const tarsia_trainer *trainer) {
         data->sources[index].input = *tarsia_trainer_input(trainer, index);
     }
     return data->is_folder ? bind_folder(data) : bind_arrays(data);
+}
+
+bool dataset_bind_samples(struct dataset *data) {
+    if (data->is_folder) {
+        data->stated = entry_normalization(data->entry, 0);
+        void *input = allocate(tarsia_tensor_bytes(&data->sources[0].input), 1);
+        // For its notes, which stand for all.
+        const bool done = read_photo(data, 0, (struct variation){0}, input);
+        free(input);
+        return done;
+    }
+    bool done = true;
+    for (size_t index = 0; done && index < data->entry->input_count; index++) {
+        done = bind_source(data, index);
+    }
+    return done;
 }

@@ -1,5 +1,5 @@
-// Samples and their targets, from arrays or from a folder of images, in the form that a trainer
-// takes.
+// Samples and their targets, from arrays or from a folder of images, in the form that a trainer or
+// a session takes.
 #ifndef TARSIA_CLI_DATASET_H
 #define TARSIA_CLI_DATASET_H
 
@@ -38,10 +38,16 @@ struct dataset {
 // Close it even if this fails. Closing accepts all zeros.
 bool dataset_open(const struct entry *entry, const struct data_arguments *paths,
                   struct dataset *data);
+// The same, but targets may be missing, and images need not be sorted into classes.
+bool dataset_open_samples(const struct entry *entry, const struct data_arguments *paths,
+                          struct dataset *data);
 void dataset_close(struct dataset *data);
 
 // Checks the shapes, the types, every class and every image against the trainer.
 bool dataset_bind(struct dataset *data, const tarsia_trainer *trainer);
+
+// With no trainer: checks only the samples' shapes and types, against each source's `input`.
+bool dataset_bind_samples(struct dataset *data);
 
 // Whether the file is one that the samples come from.
 bool dataset_reads(const struct dataset *data, const char *path);
@@ -58,6 +64,9 @@ struct variation {
 bool read_photo(const struct dataset *data, size_t number, struct variation variation, void *input);
 
 // ---- dataset_samples.c ----
+
+bool read_sample(const struct dataset *data, size_t index, size_t number,
+                 struct variation variation, void *input);
 
 // Writes a class for each position.
 bool read_classes(const struct dataset *data, size_t number, int32_t *classes);

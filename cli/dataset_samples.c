@@ -23,9 +23,9 @@ static void convert_pixels(const struct source *source, void *input) {
 
 // An activation may swallow a NaN, which would then reach the weights unseen by the loss.
 static bool refuse_value(const struct sample_file *file, size_t number, double value) {
-    return FAIL(
-        "%s: sample %zu: expected finite values, found %g, which would give a non-finite loss",
-        file->path, number, isnan(value) ? fabs(value) : value);
+    return FAIL("%s: sample %zu: expected finite values, found %g, which would give a non-finite "
+                "loss or range",
+                file->path, number, isnan(value) ? fabs(value) : value);
 }
 
 static bool copy_floats(const struct sample_file *file, size_t number, float *values) {
@@ -78,6 +78,12 @@ static bool read_input(const struct source *source, size_t number, void *input) 
         return true;
     }
     return convert_values(&source->file, number, &source->input, input);
+}
+
+bool read_sample(const struct dataset *data, size_t index, size_t number,
+                 struct variation variation, void *input) {
+    return data->is_folder ? read_photo(data, number, variation, input)
+                           : read_input(&data->sources[index], number, input);
 }
 
 bool read_classes(const struct dataset *data, size_t number, int32_t *classes) {
@@ -158,8 +164,7 @@ bool batch_fill(struct batch *batch, const struct dataset *data, const size_t *n
         for (size_t index = 0; done && index < batch->input_count; index++) {
             const struct source *source = &data->sources[index];
             void *input = batch->inputs[index] + place * tarsia_tensor_bytes(&source->input);
-            done = data->is_folder ? read_photo(data, numbers[place], variation, input)
-                                   : read_input(source, numbers[place], input);
+            done = read_sample(data, index, numbers[place], variation, input);
         }
         done = done && read_target(data, numbers[place], batch->classes,
                                    batch->targets + place * target_bytes);

@@ -137,6 +137,20 @@ double element_real(const tarsia_tensor *tensor, const void *data, size_t index)
     return quantization->scales[channel] * (stored - quantization->zero_points[channel]);
 }
 
+size_t element_find_largest(const tarsia_tensor *tensor, const void *data, size_t first,
+                            size_t count) {
+    size_t best = 0;
+    double largest = -INFINITY;
+    for (size_t index = 0; index < count; index++) {
+        const double value = element_real(tensor, data, first + index);
+        if (value > largest) {
+            best = index;
+            largest = value;
+        }
+    }
+    return best;
+}
+
 double element_quantize(const tarsia_tensor *tensor, size_t index, double real) {
     const tarsia_quantization *quantization = &tensor->quantization;
     if (quantization->count == 0) {

@@ -21,6 +21,10 @@ double element_part(tarsia_type type, const void *data, size_t index, size_t par
 // of a complex number.
 double element_real(const tarsia_tensor *tensor, const void *data, size_t index);
 
+// The place of the first largest among `count` elements from number `first` on.
+size_t element_find_largest(const tarsia_tensor *tensor, const void *data, size_t first,
+                            size_t count);
+
 // What element number `index` would store for a real value, before rounding.
 double element_quantize(const tarsia_tensor *tensor, size_t index, double real);
 

@@ -67,6 +67,13 @@ bool has_extension(const char *path, const char *extension) {
     return dot != NULL && strcasecmp(dot + 1, extension) == 0;
 }
 
+const char *model_format_of(const char *path) {
+    if (has_extension(path, "circle")) {
+        return "circle";
+    }
+    return has_extension(path, "tflite") ? "tflite" : NULL;
+}
+
 char *join_path(const char *folder, const char *name) {
     const size_t length = strlen(folder);
     const size_t capacity = length + strlen(name) + sizeof("/");

@@ -58,6 +58,9 @@ static const struct command commands[] = {
      "Train a model on arrays, or fine-tune it on folders of images",
      OPTIONS_COMMON | OPTIONS_MODEL | OPTIONS_COMPILE | OPTIONS_TRAIN | OPTIONS_EXPORT,
      command_train},
+    {"quantize", "MODEL --data FILE|DIR -o MODEL [OPTION]...",
+     "Calibrate a float model on samples, and write it in integers",
+     OPTIONS_COMMON | OPTIONS_MODEL | OPTIONS_QUANTIZE, command_quantize},
     {"operators", "[--json]", "List the operators with their inputs, attributes and types",
      OPTIONS_COMMON, command_operators},
     {"isas", "[--json]", "List the instruction sets that this machine can use", OPTIONS_COMMON,
@@ -66,7 +69,7 @@ static const struct command commands[] = {
 
 static void print_help(FILE *stream) {
     fputs("Usage: tarsia COMMAND [ARGUMENT]...\n\n"
-          "Runs and trains .tflite and .circle models, and nnpackages.\n\nCommands:\n",
+          "Runs, trains and quantises .tflite and .circle models, and nnpackages.\n\nCommands:\n",
           stream);
     for (size_t index = 0; index < COUNT_OF(commands); index++) {
         fprintf(stream, "  %-11s%s\n", commands[index].name, commands[index].summary);

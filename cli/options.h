@@ -17,6 +17,7 @@ enum option_group {
     OPTIONS_TRAIN = 1 << 10,
     OPTIONS_EXPORT = 1 << 11,  // for training, but not for its plan
     OPTIONS_MEASURE = 1 << 12, // it has none of its own, but needs --costs
+    OPTIONS_QUANTIZE = 1 << 13,
 };
 
 // An option with a short form has that letter as its key.
@@ -104,6 +105,15 @@ enum option_key {
     KEY_CHECKPOINT_EVERY,
     KEY_STORE_OPTIONS,
     KEY_GRADIENTS,
+    KEY_TYPE,
+    KEY_IO_TYPE,
+    KEY_INPUT_TYPE,
+    KEY_OUTPUT_TYPE,
+    KEY_SAMPLES,
+    KEY_KEEP_FLOAT,
+    KEY_RESET_STATE,
+    KEY_RANGES,
+    KEY_SAVE_RANGES,
     KEY_COUNT
 };
 

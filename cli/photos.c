@@ -49,11 +49,12 @@ static bool is_photo(const char *path, const struct stat *status) {
 
 static void add_file(struct photos *photos, const char *path, const struct stat *status,
                      int depth) {
-    if (depth == 0 || !is_photo(path, status)) {
+    if ((depth == 0 && photos->needs_classes) || !is_photo(path, status)) {
         photos->first_skipped =
             photos->skipped_count++ == 0 ? copy_text(path) : photos->first_skipped;
         return;
     }
+    photos->loose_count += depth == 0;
     photos->photos =
         make_room(photos->photos, photos->count, &photos->capacity, sizeof(struct photo));
     photos->photos[photos->count++] = (struct photo){copy_text(path), photos->folder_count - 1};
@@ -87,7 +88,7 @@ static bool list_entry(struct photos *photos, const char *path, const char *name
         add_class(photos, name);
     }
     return list_folder(photos, path, depth + 1) &&
-           (depth > 0 || photos->count > before ||
+           (depth > 0 || photos->count > before || !photos->needs_classes ||
             FAIL("%s: expected JPEG, PNG or BMP images of this class, found none", path));
 }
 
@@ -109,18 +110,19 @@ static bool list_folder(struct photos *photos, const char *folder, int depth) {
     return done;
 }
 
-bool photos_list(const char *path, struct photos *photos) {
-    *photos = (struct photos){.path = path};
+bool photos_list(const char *path, bool needs_classes, struct photos *photos) {
+    *photos = (struct photos){.path = path, .needs_classes = needs_classes};
     if (!list_folder(photos, path, 0)) {
         return false;
     }
     if (photos->skipped_count > 0) {
-        note("skipped %zu file%s, such as %s: only JPEG, PNG and BMP images in a class's folder "
-             "count",
-             photos->skipped_count, plural(photos->skipped_count), photos->first_skipped);
+        note("skipped %zu file%s, such as %s: only JPEG, PNG and BMP images%s count",
+             photos->skipped_count, plural(photos->skipped_count), photos->first_skipped,
+             needs_classes ? " in a class's folder" : "");
     }
-    return photos->count > 0 ||
-           FAIL("%s: expected a sub-folder of images for each class, found none", path);
+    return photos->count > 0 || FAIL("%s: expected %s, found none", path,
+                                     needs_classes ? "a sub-folder of images for each class"
+                                                   : "JPEG, PNG or BMP images");
 }
 
 void photos_release(struct photos *photos) {

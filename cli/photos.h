@@ -20,12 +20,14 @@ struct photos {
     size_t count;
     size_t capacity;
     uint64_t fingerprint; // of the names within the folder, and the sizes
+    bool needs_classes;
+    size_t loose_count; // of those outside any sub-folder, whose `folder` means nothing
     size_t skipped_count;
     char *first_skipped;
 };
 
 // Release them even if this fails. Releasing accepts all zeros.
-bool photos_list(const char *path, struct photos *photos);
+bool photos_list(const char *path, bool needs_classes, struct photos *photos);
 void photos_release(struct photos *photos);
 
 // Numbers the classes as in `names`. Gives NULL, or a folder that is not among them, and then

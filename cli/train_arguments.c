@@ -10,11 +10,6 @@
 #include "report.h"
 #include "values.h"
 
-enum {
-    // Beyond any model, and a bound on what a range can make us allocate.
-    MOST_NODES = 1 << 20
-};
-
 struct train_arguments train_arguments_make(size_t word_count) {
     return (struct train_arguments){
         .data.inputs.texts = allocate(word_count, sizeof(const char *)),
@@ -69,23 +64,6 @@ static bool parse_seed(const char *option, const char *text, uint64_t *seed) {
     return (isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0) ||
            FAIL("%s: expected a whole number from 0 up, of at most 64 bits, found '%s'", option,
                 text);
-}
-
-static bool parse_nodes(const char *option, const char *text, struct train_arguments *train) {
-    int32_t first = 0;
-    int32_t last = 0;
-    for (const char *cursor = text; take_range(&cursor, &first, &last) && last < MOST_NODES;) {
-        train->nodes = reallocate(train->nodes, train->node_count + (size_t)(last - first) + 1,
-                                  sizeof(int32_t));
-        for (int32_t node = first; node <= last; node++) {
-            train->nodes[train->node_count++] = node;
-        }
-        if (*cursor == '\0') {
-            return true;
-        }
-        cursor += *cursor == ',';
-    }
-    return FAIL("%s: expected numbers of nodes, such as 3,10-12, found '%s'", option, text);
 }
 
 // The library takes 0 for its default, so it gets a number that rounds away.
@@ -183,7 +161,7 @@ bool parse_train_value(enum option_key key, const char *option, const char *text
     case KEY_SCHEDULE:
         return parse_choice(option, text, schedule_name, &train->schedule);
     case KEY_TRAIN_NODES:
-        return parse_nodes(option, text, train);
+        return parse_nodes(option, text, &train->nodes, &train->node_count);
     default:
         return parse_number(key, option, text, train);
     }

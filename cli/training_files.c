@@ -175,20 +175,13 @@ static tarsia_normalization normalization_of(const struct source *source) {
     return result;
 }
 
-static const char *format_of(const char *path) {
-    if (has_extension(path, "circle")) {
-        return "circle";
-    }
-    return has_extension(path, "tflite") ? "tflite" : NULL;
-}
-
 // With no stream, it only finds out whether the model can be made.
 static bool write_model(FILE *stream, size_t index, const void *context) {
     (void)index;
     const struct training *training = context;
     const struct arguments *arguments = training->arguments;
     const tarsia_export_options options = {
-        .format = format_of(arguments->output_file),
+        .format = model_format_of(arguments->output_file),
         .labels = training->class_names,
         .label_count = training->class_count,
         .normalization = normalization_of(&training->data.sources[0]),

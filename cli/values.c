@@ -31,6 +31,27 @@ bool take_range(const char **cursor, int32_t *first, int32_t *last) {
     return *first >= 0 && *last >= *first;
 }
 
+enum {
+    // Beyond any model, and a bound on what a range can make us allocate.
+    MOST_NODES = 1 << 20
+};
+
+bool parse_nodes(const char *option, const char *text, int32_t **nodes, size_t *count) {
+    int32_t first = 0;
+    int32_t last = 0;
+    for (const char *cursor = text; take_range(&cursor, &first, &last) && last < MOST_NODES;) {
+        *nodes = reallocate(*nodes, *count + (size_t)(last - first) + 1, sizeof(int32_t));
+        for (int32_t node = first; node <= last; node++) {
+            (*nodes)[(*count)++] = node;
+        }
+        if (*cursor == '\0') {
+            return true;
+        }
+        cursor += *cursor == ',';
+    }
+    return FAIL("%s: expected numbers of nodes, such as 3,10-12, found '%s'", option, text);
+}
+
 bool parse_integer(const char *option, const char *text, struct integer_range range,
                    int32_t *value) {
     const char *cursor = text;

@@ -15,6 +15,9 @@ bool parse_integer(const char *option, const char *text, struct integer_range ra
 // Reads "3" or "10-12" at `*cursor`, and moves past it.
 bool take_range(const char **cursor, int32_t *first, int32_t *last);
 
+// "3,10-12". It appends to `*nodes`, which the caller frees.
+bool parse_nodes(const char *option, const char *text, int32_t **nodes, size_t *count);
+
 struct real_range {
     bool has_zero;
     bool is_fraction;

@@ -224,43 +224,57 @@ struct grid operand_grid(const struct quantizer *quantizer, int32_t node, int32_
 // The coarsest step of a layer's sums.
 static float layer_step(const struct quantizer *quantizer, int32_t node) {
     const struct layer layer = layer_of(&quantizer->graph->nodes[node]);
-    const float step = operand_grid(quantizer, node, layer.input).scale *
-                       span_magnitude(quantizer->tensors[layer.filter].seen) / INT8_MAX;
-    return layer.bias == TARSIA_NONE
+    const float input = operand_grid(quantizer, node, layer.input).scale;
+    const float step = input * span_magnitude(quantizer->tensors[layer.filter].seen) / INT8_MAX;
+    return layer.bias == TARSIA_NONE || input == 0
                ? step
                : fmaxf(step, span_magnitude(quantizer->tensors[layer.bias].seen) /
                                  largest_bias(quantizer->type));
 }
 
-static const char *grids_obstacle(const struct quantizer *quantizer, int32_t node) {
-    const struct quantize_rule *rule = quantizer->nodes[node].rule;
-    const tarsia_node *checked = node_of(quantizer, node);
-    const float output = quantizer->tensors[checked->outputs.ids[0]].grid.scale;
-    bool has_scales = output != 0;
-    float product = 1;
-    float step = 0;
-    for (size_t index = 0; index < checked->inputs.count; index++) {
-        const struct tensor_plan *input = plan_at(quantizer, checked->inputs, index);
-        if (input != NULL && (input->values == NULL || rule->form != FORM_LAYER || index == 0)) {
-            const float scale =
-                input->values == NULL
-                    ? input->grid.scale
-                    : operand_grid(quantizer, node, checked->inputs.ids[index]).scale;
-            has_scales &= scale != 0;
-            product *= scale;
-            step = fmaxf(step, scale);
-        }
+// The step of what the node computes before it rescales that; 0 if an input has no scale.
+static float input_step(const struct quantizer *quantizer, int32_t node) {
+    const enum rule_form form = quantizer->nodes[node].rule->form;
+    const tarsia_id_list inputs = node_of(quantizer, node)->inputs;
+    if (form == FORM_LAYER) {
+        return layer_step(quantizer, node);
     }
-    if (!has_scales) {
+    float step = form == FORM_PRODUCT ? 1 : 0;
+    for (size_t index = 0; index < inputs.count; index++) {
+        const struct tensor_plan *input = plan_at(quantizer, inputs, index);
+        if (input == NULL) {
+            continue;
+        }
+        const float scale = input->values == NULL
+                                ? input->grid.scale
+                                : operand_grid(quantizer, node, inputs.ids[index]).scale;
+        if (scale == 0) {
+            return 0;
+        }
+        step = form == FORM_PRODUCT ? step * scale : fmaxf(step, scale);
+    }
+    return step;
+}
+
+// Coarsens an output that is too fine for the kernel, which the inputs' rounding would swamp
+// anyway. Gives NULL, or why the node cannot be quantised.
+static const char *fit_grids(const struct quantizer *quantizer, int32_t node) {
+    static const char unsuited[] = "its kernel cannot work with such scales";
+    const struct quantize_rule *rule = quantizer->nodes[node].rule;
+    struct grid *output = &quantizer->tensors[node_of(quantizer, node)->outputs.ids[0]].grid;
+    const float step = input_step(quantizer, node);
+    if (step == 0 || output->scale == 0) {
         return "a tensor was always zero, or beyond any scale";
     }
-    step = rule->form == FORM_PRODUCT ? product : step;
-    step = rule->form == FORM_LAYER ? layer_step(quantizer, node) : step;
-    const bool is_sum = rule->form == FORM_SUM || rule_shares_grid(rule);
-    const bool suits = rule->output != OUTPUT_FREE || rule->input == INPUT_POLE
-                           ? step * logit_factor(quantizer, node) >= finest_logit_step
-                           : step <= output * (is_sum ? largest_sum_factor : largest_factor);
-    return suits ? NULL : "its kernel cannot work with such scales";
+    if (rule->output != OUTPUT_FREE || rule->input == INPUT_POLE) {
+        return step * logit_factor(quantizer, node) >= finest_logit_step ? NULL : unsuited;
+    }
+    if (rule_shares_grid(rule)) {
+        return step <= output->scale * largest_sum_factor ? NULL : unsuited;
+    }
+    output->scale =
+        fmaxf(output->scale, step / (rule->form == FORM_SUM ? largest_sum_factor : largest_factor));
+    return NULL;
 }
 
 // Gives whether it is the last round.
@@ -293,7 +307,7 @@ static bool try_grids(struct quantizer *quantizer) {
             continue;
         }
         pass_grid_on(quantizer, node);
-        const char *obstacle = grids_obstacle(quantizer, node);
+        const char *obstacle = fit_grids(quantizer, node);
         if (obstacle != NULL) {
             leave_float(&quantizer->nodes[node], obstacle);
             is_settled = false;

@@ -92,7 +92,7 @@ tarsia_status quantize_draft(struct export *export, const tarsia_graph *root,
                              const tarsia_quantize_options *options,
                              tarsia_quantize_summary *summary) {
     tarsia_error refusal;
-    error_format(&refusal, TARSIA_UNSUPPORTED, "it has no %s, and may be quantised already",
+    error_format(&refusal, TARSIA_UNSUPPORTED, "it has no %s",
                  spans != NULL ? "node that computes in float32" : "float32 weights");
     drop_stale_entries(export);
     const struct export_request *whole = export->request;
@@ -113,7 +113,8 @@ tarsia_status quantize_draft(struct export *export, const tarsia_graph *root,
     export->request = whole;
     if (status == TARSIA_OK && summary->quantized_nodes == 0) {
         return FAIL(export->error, TARSIA_UNSUPPORTED,
-                    "expected something to quantise, found nothing: %s", refusal.message);
+                    "found nothing to quantise, as in a model that is quantised already: %s",
+                    refusal.message);
     }
     return status;
 }

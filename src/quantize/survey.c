@@ -144,7 +144,7 @@ static const char *activations_obstacle(const struct quantizer *quantizer, int32
     const struct graph_node *node = &quantizer->graph->nodes[id];
     const struct quantize_rule *rule = quantizer->nodes[id].rule;
     if (!quantizer->has_runs) {
-        return "no run of its subgraph was recorded";
+        return "it is in a branch, a loop, or a signature that was not run";
     }
     // A batched product may have integer weights, and is then left as it is.
     const bool is_mixed =

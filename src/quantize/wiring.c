@@ -2,12 +2,14 @@
 // than it was written on. An input or output keeps its number, so signatures stay as they are.
 #include "base/arithmetic.h"
 #include "formats/tflite_loader.h"
+#include "formats/tflite_operators.h"
 #include "ops/operators.h"
 #include "quantize/quantizer.h"
 
 enum {
     DEQUANTIZE_CODE = 6,
     QUANTIZE_CODE = 114,
+    SHIFTING_OPTION = 1, // pot_scale_int16, of add and sub
 };
 
 // One of the graph's tensors on one grid.
@@ -121,14 +123,33 @@ static int32_t read_operand(struct quantizer *quantizer, int32_t node, size_t in
     return read_on(quantizer, tensor, operand_grid(quantizer, node, tensor));
 }
 
+// Unless its options say otherwise, LiteRT takes int16 scales near powers of two as those, and
+// then refuses most of them.
+static void forbid_shifting(struct draft *table, int32_t builtin) {
+    const int32_t type = tflite_find_operator(builtin, "")->options_type;
+    struct draft *options = draft_child(table, OPERATOR_OPTIONS + 1);
+    if (options == NULL || draft_int8(table, OPERATOR_OPTIONS) != type) {
+        options = draft_set_union(table, OPERATOR_OPTIONS, (uint8_t)type);
+    }
+    // An absent field is true, so one of 0 must be stored too.
+    draft_set_int8(options, SHIFTING_OPTION, 1);
+    draft_set_int8(options, SHIFTING_OPTION, 0);
+}
+
 // Whatever else asked for a higher version still does.
-static void raise_version(const struct quantizer *quantizer, struct draft *table, int32_t version) {
+static void update_code(const struct quantizer *quantizer, const struct quantize_rule *rule,
+                        struct draft *table) {
     const struct draft *code = export_code_of(quantizer->export, table);
-    const int64_t builtin =
-        max_int(draft_int8(code, CODE_SHORT_BUILTIN), draft_int32(code, CODE_BUILTIN));
+    const int32_t builtin =
+        (int32_t)max_int(draft_int8(code, CODE_SHORT_BUILTIN), draft_int32(code, CODE_BUILTIN));
+    const int32_t version =
+        (int32_t)max_int(rule->versions[quantizer->options->kind], draft_int32(code, CODE_VERSION));
     draft_set_int32(table, OPERATOR_CODE_INDEX,
-                    export_find_code(quantizer->export, (int32_t)builtin,
-                                     (int32_t)max_int(version, draft_int32(code, CODE_VERSION))));
+                    export_find_code(quantizer->export, builtin, version));
+    if (quantizer->type == TARSIA_INT16 &&
+        (rule->descriptor == &operator_add || rule->descriptor == &operator_sub)) {
+        forbid_shifting(table, builtin);
+    }
 }
 
 static void wire_node(struct quantizer *quantizer, int32_t node, struct draft *table) {
@@ -159,7 +180,7 @@ static void wire_node(struct quantizer *quantizer, int32_t node, struct draft *t
         add_layer_constants(quantizer, node, table);
     }
     if (is_integer) {
-        raise_version(quantizer, table, plan->rule->versions[quantizer->options->kind]);
+        update_code(quantizer, plan->rule, table);
     }
 }
 

@@ -17,11 +17,14 @@ def trainer(binary, tmp_path):
     return accuracy.Trainer(binary, tmp_path)
 
 
-def test_a_small_cnn_learns_from_random_weights(trainer):
+def test_a_small_cnn_learns_from_random_weights_and_is_quantised(trainer):
     result = accuracy.train_small_cnn(trainer, epochs=1, count=6000)
     assert result.accuracy > 0.72
     # Rounding may decide a near tie.
     assert result.litert_accuracy == pytest.approx(result.accuracy, abs=2.5 / result.test_images)
+    quantised = accuracy.quantize_small_cnn(trainer)
+    assert result.litert_accuracy - quantised.litert_accuracy < accuracy.MOST_QUANTISING_LOSS
+    assert quantised.accuracy == pytest.approx(quantised.litert_accuracy, abs=0.002)
 
 
 @pytest.mark.parametrize("model", [accuracy.EMBEDDER, accuracy.QUANTISED])
