@@ -27,6 +27,7 @@ MSE, CROSS_ENTROPY, SPARSE_CROSS_ENTROPY = range(3)
 MEAN, SUM = range(2)
 SGD, ADAM = range(2)
 WEIGHT, BIAS, SCALE = range(3)
+ALL_OUTPUTS = c_size_t(-1).value
 
 Floats = NDArray[np.float32]
 
@@ -92,6 +93,10 @@ class Batch(ctypes.Structure):
     )
 
 
+class BatchOutput(ctypes.Structure):
+    _fields_ = (("targets", c_void_p), ("predictions", c_void_p), ("loss", c_double))
+
+
 class Tensor(ctypes.Structure):
     """The leading members of tarsia_tensor."""
 
@@ -128,11 +133,14 @@ RESULTS: dict[str, Any] = {
     "tarsia_trainer_input": POINTER(Tensor),
     "tarsia_trainer_target": POINTER(Tensor),
     "tarsia_trainer_prediction": POINTER(Tensor),
+    "tarsia_trainer_output_target": POINTER(Tensor),
+    "tarsia_trainer_output_prediction": POINTER(Tensor),
     "tarsia_trainer_memory": POINTER(Memory),
     "tarsia_trainer_parameter": POINTER(Parameter),
     "tarsia_trainer_values": POINTER(c_float),
     "tarsia_trainer_gradient": POINTER(c_float),
     "tarsia_trainer_recomputed_nodes": c_size_t,
+    "tarsia_trainer_output_count": c_size_t,
     "tarsia_trainer_parameter_count": c_size_t,
     "tarsia_trainer_step_count": c_uint64,
 }
@@ -233,6 +241,26 @@ class Trainer:
         self, inputs: Sequence[NDArray[Any]], targets: NDArray[Any] | None = None
     ) -> tuple[float, Floats]:
         return self._run("trainer_evaluate", inputs, targets)
+
+    def run_outputs(
+        self, name: str, inputs: Sequence[NDArray[Any]], targets: Sequence[NDArray[Any] | None]
+    ) -> tuple[float, list[float], list[Floats]]:
+        """`name` is "step" or "evaluate". Gives the sum, the losses and the predictions."""
+        count = len(inputs[0])
+        arrays = [self._samples(x, self._read("input", n), count) for n, x in enumerate(inputs)]
+        batch = Batch(count, (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays)))
+        outputs = (BatchOutput * self._read("output_count"))()
+        predictions = []
+        for number, (output, target) in enumerate(zip(outputs, targets, strict=True)):
+            shape = dimensions(self._read("output_prediction", number).contents.shape)
+            predictions.append(np.empty((count, *shape), np.float32))
+            output.predictions, output.loss = predictions[-1].ctypes.data, np.nan
+            if target is not None:
+                arrays.append(self._samples(target, self._read("output_target", number), count))
+                output.targets = arrays[-1].ctypes.data
+        total = c_double()
+        self._call(f"trainer_{name}_outputs", self.handle, byref(batch), outputs, byref(total))
+        return total.value, [output.loss for output in outputs], predictions
 
     @property
     def step_count(self) -> int:

@@ -51,6 +51,9 @@ typedef struct tarsia_trainable {
     size_t tied_pattern_count;
 } tarsia_trainable;
 
+// For the `output` option: the loss is on each output, and their sum is what is trained for.
+#define TARSIA_ALL_OUTPUTS SIZE_MAX
+
 // A member that is zero takes its default. Nothing that the options point to is needed after the
 // call that takes them.
 typedef struct tarsia_train_options {
@@ -58,7 +61,7 @@ typedef struct tarsia_train_options {
     // cache_bytes, placement (with no rules about nodes), observer and executor count. A shape
     // includes the batch axis, whose size does not matter.
     tarsia_options run;
-    size_t output; // the one that the loss is on
+    size_t output; // the one that the loss is on, or TARSIA_ALL_OUTPUTS
     tarsia_loss loss;
     tarsia_reduction reduction;
     int32_t batch_size; // the most samples in a step; default 32
@@ -77,7 +80,7 @@ typedef struct tarsia_train_options {
 
     tarsia_trainable trainable;
     // Puts a fresh float head with a softmax over this many classes on the output, in place of a
-    // classifier's last layer. The head's weights start at zero.
+    // classifier's last layer. The head's weights start at zero. Not with TARSIA_ALL_OUTPUTS.
     int32_t classes;
     // For all but a fresh head, if there is one. The default is 0.1, or 1 from scratch.
     float pretrained_rate_factor;
@@ -109,6 +112,13 @@ TARSIA_API size_t tarsia_trainer_input_count(const tarsia_trainer *trainer);
 TARSIA_API const tarsia_tensor *tarsia_trainer_input(const tarsia_trainer *trainer, size_t index);
 TARSIA_API const tarsia_tensor *tarsia_trainer_target(const tarsia_trainer *trainer);
 TARSIA_API const tarsia_tensor *tarsia_trainer_prediction(const tarsia_trainer *trainer);
+
+// The same for each output that has a loss, in the model's order. The two above are for the first.
+TARSIA_API size_t tarsia_trainer_output_count(const tarsia_trainer *trainer);
+TARSIA_API const tarsia_tensor *tarsia_trainer_output_target(const tarsia_trainer *trainer,
+                                                             size_t index);
+TARSIA_API const tarsia_tensor *tarsia_trainer_output_prediction(const tarsia_trainer *trainer,
+                                                                 size_t index);
 
 // The program for one micro-batch: forward, backward and the updates. Its state is the parameters,
 // the optimizer's moments, and any sums of gradients.
@@ -170,6 +180,25 @@ TARSIA_API tarsia_status tarsia_trainer_step(tarsia_trainer *trainer, const tars
 TARSIA_API tarsia_status tarsia_trainer_evaluate(tarsia_trainer *trainer, const tarsia_batch *batch,
                                                  double *loss, tarsia_error *error);
 
+// One output's part of a batch.
+typedef struct tarsia_batch_output {
+    const void *targets;
+    float *predictions; // may be NULL
+    double loss;        // receives the output's own
+} tarsia_batch_output;
+
+// As the two above, which refuse a trainer with losses on several outputs. `outputs` has
+// tarsia_trainer_output_count members, and is used in place of the batch's targets and predictions.
+// `loss` is the sum of their losses.
+TARSIA_API tarsia_status tarsia_trainer_step_outputs(tarsia_trainer *trainer,
+                                                     const tarsia_batch *batch,
+                                                     tarsia_batch_output *outputs, double *loss,
+                                                     tarsia_error *error);
+TARSIA_API tarsia_status tarsia_trainer_evaluate_outputs(tarsia_trainer *trainer,
+                                                         const tarsia_batch *batch,
+                                                         tarsia_batch_output *outputs, double *loss,
+                                                         tarsia_error *error);
+
 // For the steps that follow. It may be 0.
 TARSIA_API tarsia_status tarsia_trainer_set_learning_rate(tarsia_trainer *trainer, float rate,
                                                           tarsia_error *error);
@@ -219,8 +248,8 @@ TARSIA_API tarsia_status tarsia_trainer_restore_buffer(tarsia_trainer *trainer, 
 // All zeros, or a NULL pointer to the options, changes nothing but the parameters and the head.
 typedef struct tarsia_export_options {
     const char *format; // "tflite" or "circle"; default: the model's
-    // They replace the labels of the output that is trained. A fresh head drops the old ones
-    // anyway.
+    // They replace the labels of the output that is trained, which must be only one. A fresh head
+    // drops the old ones anyway.
     const char *const *labels;
     size_t label_count;
     // If its count is not 0, it replaces that of the first input.

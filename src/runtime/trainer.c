@@ -59,31 +59,40 @@ static tarsia_tensor one_sample(const struct trainee *trainee, int32_t id) {
     return sample;
 }
 
+static tarsia_tensor target_for(const tarsia_tensor *prediction, tarsia_loss loss,
+                                int32_t classes) {
+    tarsia_tensor target = {"targets", TARSIA_FLOAT32, .shape = prediction->shape};
+    if (loss == TARSIA_LOSS_SPARSE_CROSS_ENTROPY) {
+        const int32_t positions = (int32_t)tarsia_shape_elements(&target.shape) / classes;
+        target.type = TARSIA_INT32;
+        target.shape.rank--;
+        target.shape.dimensions[target.shape.rank] = 0;
+        if (prediction->shape.dimensions[target.shape.rank] != classes || positions == 1) {
+            target.shape = (tarsia_shape){positions > 1, {positions > 1 ? positions : 0}};
+        }
+    }
+    return target;
+}
+
 static tarsia_status describe_samples(tarsia_trainer *trainer, tarsia_error *error) {
     const struct trainee *trainee = &trainer->trainee;
     const tarsia_id_list inputs = trainee->graph->inputs;
-    trainer->samples =
-        region_allocate(graph_region(trainee->graph), inputs.count + 2, sizeof(tarsia_tensor));
+    const tarsia_id_list outputs = trainee->outputs;
+    trainer->samples = region_allocate(graph_region(trainee->graph),
+                                       inputs.count + 2 * outputs.count, sizeof(tarsia_tensor));
     if (trainer->samples == NULL) {
         return FAIL_OUT_OF_MEMORY(error);
     }
     for (size_t index = 0; index < inputs.count; index++) {
         trainer->samples[index] = one_sample(trainee, inputs.ids[index]);
     }
-    const tarsia_tensor prediction = one_sample(trainee, trainee->output);
-    tarsia_tensor target = {"targets", TARSIA_FLOAT32, .shape = prediction.shape};
-    if (trainer->options.loss == TARSIA_LOSS_SPARSE_CROSS_ENTROPY) {
-        const int32_t classes = trainer->plan.graph.classes;
-        const int32_t positions = (int32_t)tarsia_shape_elements(&target.shape) / classes;
-        target.type = TARSIA_INT32;
-        target.shape.rank--;
-        target.shape.dimensions[target.shape.rank] = 0;
-        if (prediction.shape.dimensions[target.shape.rank] != classes || positions == 1) {
-            target.shape = (tarsia_shape){positions > 1, {positions > 1 ? positions : 0}};
-        }
+    tarsia_tensor *targets = trainer->samples + inputs.count;
+    tarsia_tensor *predictions = targets + outputs.count;
+    for (size_t index = 0; index < outputs.count; index++) {
+        predictions[index] = one_sample(trainee, outputs.ids[index]);
+        targets[index] = target_for(&predictions[index], trainer->options.loss,
+                                    trainer->plan.graph.classes[index]);
     }
-    trainer->samples[inputs.count] = target;
-    trainer->samples[inputs.count + 1] = prediction;
     return TARSIA_OK;
 }
 

@@ -23,7 +23,7 @@ struct tarsia_trainer {
     tarsia_signature evaluation_entry;
     tarsia_program *evaluation;
     tarsia_memory memory;
-    // One sample of each input, and then of the targets and of the predictions.
+    // One sample of each input, then of each loss's targets, and then of their predictions.
     tarsia_tensor *samples;
 
     tarsia_session *session; // NULL if it is only planned; once there is one, it owns both programs

@@ -19,7 +19,7 @@ static tarsia_status export_trainer(const tarsia_trainer *trainer,
         .mapping = mapping,
         .original = tarsia_graph_subgraph(model->graph, trainer->trainee.graph->number),
         .graph = trainer->trainee.graph,
-        .output = trainer->options.output,
+        .output = trainer->options.output != TARSIA_ALL_OUTPUTS ? trainer->options.output : 0,
         .learned_values = learned_values,
         .owner = trainer,
         .options = options != NULL ? *options : (tarsia_export_options){0},
@@ -38,6 +38,11 @@ tarsia_status tarsia_trainer_export(const tarsia_trainer *trainer,
                                     tarsia_error *error) {
     TRY(trainer_require_memory(trainer, error));
     REQUIRE_ARGUMENT(write, error);
+    if (options != NULL && options->label_count != 0 && trainer->trainee.outputs.count > 1) {
+        return FAIL(error, TARSIA_INVALID_ARGUMENT,
+                    "expected one trained output for the labels, found %zu",
+                    trainer->trainee.outputs.count);
+    }
     TRY(trainer_require_finite(trainer, false, error));
     const tarsia_status status = export_trainer(trainer, options, write, context, error);
     if (status != TARSIA_OK && status != TARSIA_SYSTEM_ERROR) {

@@ -62,6 +62,10 @@ static tarsia_status complete_integers(tarsia_train_options *options, tarsia_err
         return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected at least 2 classes, found %d",
                     (int)options->classes);
     }
+    if (options->classes != 0 && options->output == TARSIA_ALL_OUTPUTS) {
+        return FAIL(error, TARSIA_INVALID_ARGUMENT,
+                    "expected one output for a fresh head, found all chosen");
+    }
     return TARSIA_OK;
 }
 

@@ -33,12 +33,27 @@ const tarsia_tensor *tarsia_trainer_input(const tarsia_trainer *trainer, size_t 
     return index < tarsia_trainer_input_count(trainer) ? &trainer->samples[index] : NULL;
 }
 
+size_t tarsia_trainer_output_count(const tarsia_trainer *trainer) {
+    return trainer->trainee.outputs.count;
+}
+
+const tarsia_tensor *tarsia_trainer_output_target(const tarsia_trainer *trainer, size_t index) {
+    return index < tarsia_trainer_output_count(trainer)
+               ? &trainer->samples[tarsia_trainer_input_count(trainer) + index]
+               : NULL;
+}
+
+const tarsia_tensor *tarsia_trainer_output_prediction(const tarsia_trainer *trainer, size_t index) {
+    const tarsia_tensor *target = tarsia_trainer_output_target(trainer, index);
+    return target != NULL ? target + tarsia_trainer_output_count(trainer) : NULL;
+}
+
 const tarsia_tensor *tarsia_trainer_target(const tarsia_trainer *trainer) {
-    return &trainer->samples[tarsia_trainer_input_count(trainer)];
+    return tarsia_trainer_output_target(trainer, 0);
 }
 
 const tarsia_tensor *tarsia_trainer_prediction(const tarsia_trainer *trainer) {
-    return tarsia_trainer_target(trainer) + 1;
+    return tarsia_trainer_output_prediction(trainer, 0);
 }
 
 const tarsia_program *tarsia_trainer_program(const tarsia_trainer *trainer) {

@@ -38,17 +38,27 @@ static void copy_forward(struct sweep *sweep, bool trains) {
     }
 }
 
-static tarsia_status set_interface(struct sweep *sweep, bool trains) {
+static tarsia_status reserve_interface(struct sweep *sweep) {
+    struct tape *tape = &sweep->tape;
     const tarsia_id_list own = sweep->forward->inputs;
-    int32_t *inputs = tape_borrow(&sweep->tape, own.count + TRAINING_INPUTS, sizeof(*inputs));
-    if (inputs == NULL) {
-        return sweep->tape.status;
-    }
-    memcpy(inputs, own.ids, own.count * sizeof(*inputs));
-    memcpy(inputs + own.count, sweep->inputs, sizeof(sweep->inputs));
-    return tarsia_graph_set_interface(
-        sweep->tape.graph, (tarsia_id_list){inputs, own.count + TRAINING_INPUTS - !trains},
-        (tarsia_id_list){sweep->outputs, TRAINING_OUTPUTS - !trains}, sweep->tape.error);
+    const size_t losses = sweep->request->trainee->outputs.count;
+    sweep->inputs = tape_borrow(tape, own.count + losses + TRAINING_INPUTS, sizeof(int32_t));
+    sweep->outputs = tape_borrow(tape, losses * TRAINING_RESULTS + 1, sizeof(int32_t));
+    sweep->result->classes = tape_allocate(tape, losses, sizeof(int32_t));
+    TRY(tape->status);
+    memcpy(sweep->inputs, own.ids, own.count * sizeof(int32_t));
+    sweep->targets = sweep->inputs + own.count;
+    sweep->steering = sweep->targets + losses;
+    sweep->control = sweep->outputs + losses * TRAINING_RESULTS;
+    return TARSIA_OK;
+}
+
+static tarsia_status set_interface(struct sweep *sweep, bool trains) {
+    TRY(sweep->tape.status);
+    const size_t inputs = (size_t)(sweep->steering - sweep->inputs) + TRAINING_SETTINGS + trains;
+    const size_t outputs = (size_t)(sweep->control - sweep->outputs) + trains;
+    return tarsia_graph_set_interface(sweep->tape.graph, (tarsia_id_list){sweep->inputs, inputs},
+                                      (tarsia_id_list){sweep->outputs, outputs}, sweep->tape.error);
 }
 
 static tarsia_status equip(struct sweep *sweep) {
@@ -71,11 +81,12 @@ static tarsia_status equip(struct sweep *sweep) {
 
 static tarsia_status make_training(struct sweep *sweep) {
     TRY(equip(sweep));
+    TRY(reserve_interface(sweep));
     TRY(plan_backward(sweep));
     copy_forward(sweep, true);
-    const int32_t gradient = add_loss(sweep);
+    add_losses(sweep, true);
     begin_updates(sweep);
-    add_backward(sweep, gradient);
+    add_backward(sweep);
     end_updates(sweep);
     return set_interface(sweep, true);
 }
@@ -103,7 +114,7 @@ static tarsia_status make_both(struct sweep *sweep) {
     TRY(tarsia_graph_add_subgraph(root, &sweep->tape.graph, sweep->tape.error));
     sweep->result->evaluation = sweep->tape.graph->number;
     copy_forward(sweep, false);
-    add_loss(sweep);
+    add_losses(sweep, false);
     return set_interface(sweep, false);
 }
 

@@ -5,20 +5,20 @@
 
 #include "train/trainee.h"
 
-// A training graph's inputs after the model's own, and its outputs. The graph for evaluating lacks
-// the last of each.
+// A training graph's inputs are the model's own, the targets of each output that has a loss, and
+// then these. The graph for evaluating lacks the last.
 enum {
-    TRAINING_TARGETS,
     TRAINING_SAMPLE_WEIGHTS, // what each sample's loss counts for
     TRAINING_SETTINGS,       // see enum update_setting
     TRAINING_INPUTS,
 };
 
+// Its outputs are these for each output that has a loss. Last comes the control, which is the
+// settings as the updates had them, and which the graph for evaluating lacks.
 enum {
     TRAINING_PREDICTIONS,
     TRAINING_LOSSES,
-    TRAINING_CONTROL, // the settings as the updates had them
-    TRAINING_OUTPUTS,
+    TRAINING_RESULTS,
 };
 
 struct training_request {
@@ -43,7 +43,7 @@ struct training_graph {
     size_t evaluation;  // the subgraph that evaluates
     struct companions *companions;
     size_t recomputed_nodes;
-    int32_t classes; // the length of the axis that a cross-entropy is over
+    int32_t *classes; // for each loss: the length of the axis that a cross-entropy is over
 };
 
 // The caller destroys the root, also after a failure.

@@ -36,8 +36,10 @@ static void hold_parameters(struct sweep *sweep, const struct graph_node *node) 
 
 tarsia_status plan_backward(struct sweep *sweep) {
     const tarsia_graph *forward = sweep->forward;
-    const int32_t source = loss_source(sweep);
-    sweep->adjoints[source].is_wanted = sweep->varies[source];
+    for (size_t output = 0; output < sweep->request->trainee->outputs.count; output++) {
+        const int32_t source = loss_source(sweep, output);
+        sweep->adjoints[source].is_wanted = sweep->varies[source];
+    }
     for (size_t position = forward->order.count; position > 0; position--) {
         const int32_t id = forward->order.ids[position - 1];
         const struct graph_node *node = &forward->nodes[id];
@@ -205,13 +207,16 @@ static void gather_gradients(struct sweep *sweep, struct derivation *derivation)
     derivation->gradients = gradients;
 }
 
+void add_gradient(struct sweep *sweep, int32_t tensor, int32_t part) {
+    int32_t *sum = &sweep->adjoints[tensor].gradient;
+    *sum = *sum == TARSIA_NONE ? part : tape_add(&sweep->tape, part, *sum);
+}
+
 static void derive_input(struct sweep *sweep, const struct gradient_rule *rule,
                          const struct derivation *derivation, size_t input) {
-    struct adjoint *adjoint = &sweep->adjoints[derivation->node->description.inputs.ids[input]];
-    const int32_t part = rule->derive(derivation, input);
-    adjoint->gradient =
-        adjoint->gradient == TARSIA_NONE ? part : tape_add(&sweep->tape, part, adjoint->gradient);
-    adjoint->waiting_uses--;
+    const int32_t tensor = derivation->node->description.inputs.ids[input];
+    add_gradient(sweep, tensor, rule->derive(derivation, input));
+    sweep->adjoints[tensor].waiting_uses--;
 }
 
 static bool is_wanted_parameter(const struct sweep *sweep, const struct gradient_rule *rule,
@@ -251,9 +256,8 @@ static void derive_node(struct sweep *sweep, const struct derivation *derivation
     }
 }
 
-void add_backward(struct sweep *sweep, int32_t loss_gradient) {
+void add_backward(struct sweep *sweep) {
     const tarsia_graph *forward = sweep->forward;
-    sweep->adjoints[loss_source(sweep)].gradient = loss_gradient;
     for (size_t position = forward->order.count; position > 0; position--) {
         const int32_t id = forward->order.ids[position - 1];
         struct derivation derivation;

@@ -133,7 +133,9 @@ static bool feeds_output(const struct survey *survey, const struct graph_node *n
 
 static void mark_tensors(const struct survey *survey) {
     const tarsia_graph *graph = survey->graph;
-    survey->feeds_output[survey->trainee->output] = true;
+    for (size_t index = 0; index < survey->trainee->outputs.count; index++) {
+        survey->feeds_output[survey->trainee->outputs.ids[index]] = true;
+    }
     for (size_t position = graph->order.count; position > 0; position--) {
         const struct graph_node *node = &graph->nodes[graph->order.ids[position - 1]];
         if (!feeds_output(survey, node)) {

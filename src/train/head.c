@@ -33,12 +33,12 @@ static bool scores_classes(const struct trainee *trainee, const struct graph_nod
 
 // What a classifier's last layer reads, or an embedder's output.
 static int32_t find_features(const struct trainee *trainee) {
-    const struct graph_node *node = producer_of(trainee->graph, trainee->output);
+    const int32_t output = trainee->outputs.ids[0];
+    const struct graph_node *node = producer_of(trainee->graph, output);
     while (node != NULL && presents(node)) {
         node = producer_of(trainee->graph, node->description.inputs.ids[0]);
     }
-    return node != NULL && scores_classes(trainee, node) ? node->description.inputs.ids[0]
-                                                         : trainee->output;
+    return node != NULL && scores_classes(trainee, node) ? node->description.inputs.ids[0] : output;
 }
 
 static int32_t as_vectors(struct tape *tape, int32_t features) {
@@ -74,15 +74,16 @@ static tarsia_status add_head(struct trainee *trainee, const tarsia_train_option
     const int32_t logits =
         tape_apply(tape, &operator_fully_connected, IDS(features, weights, bias), NULL);
     tape->name = "probabilities";
-    trainee->output = tape_apply(tape, &operator_softmax, IDS(logits), NULL);
+    const int32_t probabilities = tape_apply(tape, &operator_softmax, IDS(logits), NULL);
     int32_t *outputs = tape_borrow(tape, graph->outputs.count, sizeof(*outputs));
     if (outputs == NULL) {
         return tape->status;
     }
     memcpy(outputs, graph->outputs.ids, graph->outputs.count * sizeof(*outputs));
-    outputs[options->output] = trainee->output;
+    outputs[options->output] = probabilities;
     TRY(tarsia_graph_set_interface(graph, graph->inputs,
                                    (tarsia_id_list){outputs, graph->outputs.count}, tape->error));
+    trainee->outputs.ids = graph->outputs.ids + options->output;
     return graph_sort(graph, tape->temporary, tape->error);
 }
 

@@ -1,12 +1,12 @@
-// The two ends of the backward pass: the loss, and the updates.
+// The two ends of the backward pass: the losses, and the updates.
 #include "base/error.h"
 #include "graph/shape.h"
 #include "train/sweep.h"
 
 // The softmax whose result the output is, if the loss takes that as probabilities; or NULL.
-static const struct graph_node *find_softmax(const struct sweep *sweep) {
+static const struct graph_node *find_softmax(const struct sweep *sweep, int32_t output) {
     const tarsia_graph *forward = sweep->forward;
-    int32_t producer = forward->tensors[sweep->request->trainee->output].producer;
+    int32_t producer = forward->tensors[output].producer;
     while (producer != TARSIA_NONE &&
            (forward->nodes[producer].descriptor->traits & OPERATOR_VIEW) != 0) {
         producer = forward->tensors[forward->nodes[producer].description.inputs.ids[0]].producer;
@@ -17,9 +17,10 @@ static const struct graph_node *find_softmax(const struct sweep *sweep) {
     return is_found ? &forward->nodes[producer] : NULL;
 }
 
-int32_t loss_source(const struct sweep *sweep) {
-    const struct graph_node *softmax = find_softmax(sweep);
-    return softmax != NULL ? softmax->description.inputs.ids[0] : sweep->request->trainee->output;
+int32_t loss_source(const struct sweep *sweep, size_t output) {
+    const int32_t tensor = sweep->request->trainee->outputs.ids[output];
+    const struct graph_node *softmax = find_softmax(sweep, tensor);
+    return softmax != NULL ? softmax->description.inputs.ids[0] : tensor;
 }
 
 // Samples by positions by classes.
@@ -31,9 +32,8 @@ static tarsia_shape loss_shape(const struct sweep *sweep, tarsia_shape source) {
     return (tarsia_shape){3, {samples, elements / classes, classes}};
 }
 
-static void check_output(struct sweep *sweep, tarsia_shape shape) {
-    const tarsia_tensor *output =
-        &sweep->forward->tensors[sweep->request->trainee->output].description;
+static void check_output(struct sweep *sweep, int32_t tensor, tarsia_shape shape) {
+    const tarsia_tensor *output = &sweep->forward->tensors[tensor].description;
     struct tape *tape = &sweep->tape;
     if (tape->status == TARSIA_OK && output->type != TARSIA_FLOAT32) {
         tape->status = FAIL(tape->error, TARSIA_UNSUPPORTED,
@@ -50,42 +50,53 @@ static void check_output(struct sweep *sweep, tarsia_shape shape) {
     }
 }
 
-int32_t add_loss(struct sweep *sweep) {
+// Gives the gradient of loss_source.
+static int32_t add_loss(struct sweep *sweep, size_t output) {
     struct tape *tape = &sweep->tape;
     const tarsia_loss loss = sweep->request->options->loss;
-    const struct graph_node *softmax = find_softmax(sweep);
+    const int32_t tensor = sweep->request->trainee->outputs.ids[output];
+    const struct graph_node *softmax = find_softmax(sweep, tensor);
     const float beta =
         softmax != NULL ? ((const struct softmax_attributes *)softmax->attributes)->beta : 1;
-    const int32_t source = loss_source(sweep);
+    const int32_t source = loss_source(sweep, output);
     const tarsia_shape source_shape = sweep->forward->tensors[source].description.shape;
     const tarsia_shape shape = loss_shape(sweep, source_shape);
-    check_output(sweep, shape);
-    sweep->result->classes = shape.dimensions[2];
+    check_output(sweep, tensor, shape);
+    sweep->result->classes[output] = shape.dimensions[2];
 
     tarsia_tensor targets = {"targets", TARSIA_FLOAT32, .shape = shape};
     if (loss == TARSIA_LOSS_SPARSE_CROSS_ENTROPY) {
         targets.type = TARSIA_INT32;
         targets.shape.rank--;
     }
-    const tarsia_tensor weights = {"sample weights", TARSIA_FLOAT32,
-                                   .shape = {1, {shape.dimensions[0]}}};
-    sweep->inputs[TRAINING_TARGETS] = tape_tensor(tape, targets);
-    sweep->inputs[TRAINING_SAMPLE_WEIGHTS] = tape_tensor(tape, weights);
-    sweep->outputs[TRAINING_PREDICTIONS] = sweep->request->trainee->output;
-    sweep->outputs[TRAINING_LOSSES] =
-        tape_tensor(tape, (tarsia_tensor){"losses", .type = TARSIA_FLOAT32});
+    int32_t *results = &sweep->outputs[output * TRAINING_RESULTS];
+    sweep->targets[output] = tape_tensor(tape, targets);
+    results[TRAINING_PREDICTIONS] = tensor;
+    results[TRAINING_LOSSES] = tape_tensor(tape, (tarsia_tensor){"losses", .type = TARSIA_FLOAT32});
     tape->name = "gradient";
     const int32_t gradient = tape_tensor(tape, (tarsia_tensor){.type = TARSIA_FLOAT32});
     const int32_t predictions = tape_reshape(tape, tape_scale(tape, source, beta), shape);
     const tarsia_node node = {
-        .inputs = IDS(predictions, sweep->inputs[TRAINING_TARGETS],
-                      sweep->inputs[TRAINING_SAMPLE_WEIGHTS]),
-        .outputs = IDS(sweep->outputs[TRAINING_LOSSES], gradient),
+        .inputs =
+            IDS(predictions, sweep->targets[output], sweep->steering[TRAINING_SAMPLE_WEIGHTS]),
+        .outputs = IDS(results[TRAINING_LOSSES], gradient),
     };
     tape_node(tape,
               loss == TARSIA_LOSS_MSE ? &operator_mean_squared_error : &operator_cross_entropy,
               node, NULL);
     return tape_scale(tape, tape_reshape(tape, gradient, source_shape), beta);
+}
+
+void add_losses(struct sweep *sweep, bool trains) {
+    const tarsia_tensor weights = {"sample weights", TARSIA_FLOAT32,
+                                   .shape = {1, {sweep->request->batch_size}}};
+    sweep->steering[TRAINING_SAMPLE_WEIGHTS] = tape_tensor(&sweep->tape, weights);
+    for (size_t output = 0; output < sweep->request->trainee->outputs.count; output++) {
+        const int32_t gradient = add_loss(sweep, output);
+        if (trains) {
+            add_gradient(sweep, loss_source(sweep, output), gradient);
+        }
+    }
 }
 
 // ---- Updates ----
@@ -102,16 +113,26 @@ static bool clips(const struct sweep *sweep) {
 static void add_control(struct sweep *sweep, size_t norm_count) {
     const struct update_control_attributes attributes = {sweep->request->options->clip_norm};
     sweep->tape.name = "control";
-    sweep->outputs[TRAINING_CONTROL] =
-        tape_apply(&sweep->tape, &operator_update_control,
-                   (tarsia_id_list){sweep->clipping_inputs, FIRST_NORM + norm_count},
-                   clips(sweep) ? &attributes : NULL);
+    *sweep->control = tape_apply(&sweep->tape, &operator_update_control,
+                                 (tarsia_id_list){sweep->clipping_inputs, FIRST_NORM + norm_count},
+                                 clips(sweep) ? &attributes : NULL);
 }
 
 static int32_t add_state(struct sweep *sweep, size_t parameter, const char *name) {
     const tarsia_shape shape = sweep->request->trainee->parameters[parameter].description.shape;
     const uint32_t flags = TARSIA_TENSOR_STATE | TARSIA_TENSOR_TRAINABLE;
     return tape_tensor(&sweep->tape, (tarsia_tensor){name, TARSIA_FLOAT32, shape, .flags = flags});
+}
+
+// So that any loss that is not finite stops the updates.
+static int32_t sum_losses(struct sweep *sweep) {
+    int32_t sum = sweep->outputs[TRAINING_LOSSES];
+    sweep->tape.name = "losses";
+    for (size_t output = 1; output < sweep->request->trainee->outputs.count; output++) {
+        sum = tape_add(&sweep->tape, sum,
+                       sweep->outputs[output * TRAINING_RESULTS + TRAINING_LOSSES]);
+    }
+    return sum;
 }
 
 void begin_updates(struct sweep *sweep) {
@@ -134,10 +155,10 @@ void begin_updates(struct sweep *sweep) {
         companions[number].total =
             sweep->request->keeps_totals ? add_state(sweep, number, "total") : TARSIA_NONE;
     }
-    sweep->inputs[TRAINING_SETTINGS] = tape_tensor(
+    sweep->steering[TRAINING_SETTINGS] = tape_tensor(
         tape, (tarsia_tensor){"settings", TARSIA_FLOAT32, .shape = {1, {UPDATE_SETTINGS}}});
-    sweep->clipping_inputs[0] = sweep->inputs[TRAINING_SETTINGS];
-    sweep->clipping_inputs[1] = sweep->outputs[TRAINING_LOSSES];
+    sweep->clipping_inputs[0] = sweep->steering[TRAINING_SETTINGS];
+    sweep->clipping_inputs[1] = sum_losses(sweep);
     if (!clips(sweep)) {
         add_control(sweep, 0);
     }
@@ -158,16 +179,15 @@ static void add_optimizer(struct sweep *sweep, int32_t number) {
     };
     const struct operator_descriptor *optimizer =
         options->optimizer == TARSIA_OPTIMIZER_ADAM ? &operator_adam : &operator_sgd;
-    const int32_t inputs[] = {sweep->adjoints[parameter->tensor].gradient,
-                              sweep->outputs[TRAINING_CONTROL], parameter->tensor, moments[0],
-                              moments[1]};
+    const int32_t inputs[] = {sweep->adjoints[parameter->tensor].gradient, *sweep->control,
+                              parameter->tensor, moments[0], moments[1]};
     const tarsia_node node = {NULL, {inputs, optimizer->max_inputs}, {&parameter->tensor, 1}};
     tape_node(&sweep->tape, optimizer, node, &attributes);
 }
 
 void flush_updates(struct sweep *sweep) {
     struct tape *tape = &sweep->tape;
-    const int32_t settings = sweep->inputs[TRAINING_SETTINGS];
+    const int32_t settings = sweep->steering[TRAINING_SETTINGS];
     for (; sweep->updated_count < sweep->finished_count; sweep->updated_count++) {
         const int32_t number = sweep->finished[sweep->updated_count];
         const int32_t total = sweep->result->companions[number].total;

@@ -47,7 +47,7 @@ static void list_nodes(const tarsia_graph *graph, const bool *is_in_the_way, tar
     }
 }
 
-// What lies between a tensor or a node and the output. Of several paths, the worst counts.
+// What lies between a tensor or a node and the outputs. Of several paths, the worst counts.
 enum path {
     PATH_NONE,
     PATH_CLEAR,
@@ -147,7 +147,9 @@ tarsia_status candidates_check_gradients(const struct trainee *trainee,
         search.is_in_the_way[node] |= candidate->is_selected && candidate->is_quantized;
     }
     mark_downstream(graph, search.varies);
-    search.tensor_paths[trainee->output] = PATH_CLEAR;
+    for (size_t index = 0; index < trainee->outputs.count; index++) {
+        search.tensor_paths[trainee->outputs.ids[index]] = PATH_CLEAR;
+    }
     for (size_t position = graph->order.count; position > 0; position--) {
         visit(&search, graph->order.ids[position - 1]);
     }

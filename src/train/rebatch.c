@@ -50,8 +50,11 @@ static tarsia_status change_batch(struct rebatching *rebatching, struct tape *ta
         TRY(shape_check(&forward->tensors[input].description.shape, tape->error));
     }
     mark_downstream(model, rebatching->is_batched);
-    if (!rebatching->is_batched[rebatching->output]) {
-        return FAIL(tape->error, TARSIA_UNSUPPORTED, "the output does not depend on the inputs");
+    for (size_t index = 0; index < rebatching->outputs.count; index++) {
+        if (!rebatching->is_batched[rebatching->outputs.ids[index]]) {
+            return FAIL(tape->error, TARSIA_UNSUPPORTED,
+                        "the output does not depend on the inputs");
+        }
     }
     rewrite_views(rebatching, tape);
     TRY(tape->status);
@@ -81,7 +84,7 @@ static tarsia_status prepare_forward(const struct trainee *trainee, int32_t batc
     } else if (!trainee->has_batch_axis) {
         return FAIL(tape->error, TARSIA_UNSUPPORTED, "the inputs have no batch axis");
     } else {
-        struct rebatching rebatching = {trainee->graph, trainee->output, trainee->model_batch_size,
+        struct rebatching rebatching = {trainee->graph, trainee->outputs, trainee->model_batch_size,
                                         batch_size, NULL};
         const tarsia_status status = change_batch(&rebatching, tape);
         if (status != TARSIA_OK) {

@@ -6,7 +6,7 @@
 
 struct rebatching {
     const tarsia_graph *model; // the trainee's graph
-    int32_t output;
+    tarsia_id_list outputs;
     int32_t model_size;
     int32_t size;
     bool *is_batched; // for each tensor

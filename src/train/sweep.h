@@ -24,8 +24,13 @@ struct sweep {
     struct adjoint *adjoints;
     int32_t *stack; // of nodes to compute again
 
-    int32_t inputs[TRAINING_INPUTS];
-    int32_t outputs[TRAINING_OUTPUTS];
+    // The graph's interface, and the places in it that come after the model's inputs, the targets
+    // and the results.
+    int32_t *inputs;
+    int32_t *outputs;
+    int32_t *targets;
+    int32_t *steering;
+    int32_t *control;
     // Parameters whose gradients are complete; those before `updated_count` have been dealt with.
     int32_t *finished;
     size_t finished_count;
@@ -35,13 +40,14 @@ struct sweep {
 
 // ---- objective.c ----
 
-// The tensor at which the backward pass starts.
-int32_t loss_source(const struct sweep *sweep);
+// The tensor at which the backward pass starts for one of the trainee's outputs.
+int32_t loss_source(const struct sweep *sweep, size_t output);
 
-// Adds the loss with its inputs and outputs, and gives the gradient of loss_source.
-int32_t add_loss(struct sweep *sweep);
+// Adds the losses with their inputs and outputs. If the graph `trains`, each loss_source gets its
+// first gradient.
+void add_losses(struct sweep *sweep, bool trains);
 
-// After the loss.
+// After the losses.
 void begin_updates(struct sweep *sweep);
 
 // Updates the finished parameters. With clipping, most of that waits for end_updates.
@@ -56,6 +62,9 @@ tarsia_status plan_backward(struct sweep *sweep);
 // Called for each forward node, once it has been copied.
 void summarise_node(struct sweep *sweep, int32_t node);
 
-void add_backward(struct sweep *sweep, int32_t loss_gradient);
+// Adds to the gradient of a forward tensor.
+void add_gradient(struct sweep *sweep, int32_t tensor, int32_t part);
+
+void add_backward(struct sweep *sweep);
 
 #endif

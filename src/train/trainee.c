@@ -21,9 +21,12 @@ void mark_downstream(const tarsia_graph *graph, bool *is_marked) {
 
 static void find_batch(struct trainee *trainee) {
     const tarsia_graph *graph = trainee->graph;
-    const tarsia_shape *output = &graph->tensors[trainee->output].description.shape;
     const int32_t size = graph->tensors[graph->inputs.ids[0]].description.shape.dimensions[0];
-    trainee->has_batch_axis = size > 0 && output->rank > 0 && output->dimensions[0] % size == 0;
+    trainee->has_batch_axis = size > 0;
+    for (size_t index = 0; size > 0 && index < trainee->outputs.count; index++) {
+        const tarsia_shape *output = &graph->tensors[trainee->outputs.ids[index]].description.shape;
+        trainee->has_batch_axis &= output->rank > 0 && output->dimensions[0] % size == 0;
+    }
     for (size_t index = 0; index < graph->inputs.count; index++) {
         const tarsia_shape *input = &graph->tensors[graph->inputs.ids[index]].description.shape;
         trainee->has_batch_axis &= input->rank > 1 && input->dimensions[0] == size;
@@ -31,17 +34,7 @@ static void find_batch(struct trainee *trainee) {
     trainee->model_batch_size = trainee->has_batch_axis ? size : 1;
 }
 
-static tarsia_status find_output(struct trainee *trainee, size_t index, tarsia_error *error) {
-    const tarsia_graph *graph = trainee->graph;
-    if (graph->inputs.count == 0) {
-        return FAIL(error, TARSIA_UNSUPPORTED, "expected a model with an input, found none");
-    }
-    if (index >= graph->outputs.count) {
-        return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected an output below %zu, found %zu",
-                    graph->outputs.count, index);
-    }
-    trainee->output = graph->outputs.ids[index];
-    const struct graph_tensor *output = &graph->tensors[trainee->output];
+static tarsia_status check_output(const struct graph_tensor *output, tarsia_error *error) {
     if (tarsia_shape_elements(&output->description.shape) == 0) {
         return FAIL(error, TARSIA_UNSUPPORTED, "expected elements in the output '%s', found %s",
                     output->description.name,
@@ -50,6 +43,25 @@ static tarsia_status find_output(struct trainee *trainee, size_t index, tarsia_e
     if (output->description.type != TARSIA_FLOAT32 && !tensor_is_quantized(&output->description)) {
         return FAIL(error, TARSIA_UNSUPPORTED, "expected real numbers in the output '%s', found %s",
                     output->description.name, tarsia_type_name(output->description.type));
+    }
+    return TARSIA_OK;
+}
+
+static tarsia_status find_outputs(struct trainee *trainee, size_t choice, tarsia_error *error) {
+    const tarsia_graph *graph = trainee->graph;
+    const bool takes_all = choice == TARSIA_ALL_OUTPUTS;
+    const size_t first = takes_all ? 0 : choice;
+    if (graph->inputs.count == 0) {
+        return FAIL(error, TARSIA_UNSUPPORTED, "expected a model with an input, found none");
+    }
+    if (first >= graph->outputs.count) {
+        return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected an output below %zu, found %zu",
+                    graph->outputs.count, first);
+    }
+    trainee->outputs =
+        (tarsia_id_list){graph->outputs.ids + first, takes_all ? graph->outputs.count : 1};
+    for (size_t index = 0; index < trainee->outputs.count; index++) {
+        TRY(check_output(&graph->tensors[trainee->outputs.ids[index]], error));
     }
     return TARSIA_OK;
 }
@@ -76,7 +88,7 @@ tarsia_status trainee_make(struct trainee *trainee, const tarsia_train_options *
     trainee->model_node_count = graph->node_count;
     TRY(graph_verify(graph, SHAPES_FINAL, error));
     TRY(graph_require_supported(graph, error));
-    TRY(find_output(trainee, options->output, error));
+    TRY(find_outputs(trainee, options->output, error));
     find_batch(trainee);
     if (options->classes != 0) {
         TRY(trainee_replace_head(trainee, options, error));

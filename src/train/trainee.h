@@ -18,7 +18,7 @@ struct trainee {
     // and as state. Nodes that no output needs any more are removed.
     tarsia_graph *graph;
     size_t model_node_count;
-    int32_t output;
+    tarsia_id_list outputs; // those that have a loss
     // If inputs have a batch axis, the samples along it; otherwise they are one sample.
     bool has_batch_axis;
     int32_t model_batch_size;

@@ -13,13 +13,15 @@
 enum {
     BATCH_SIZE = 3,
     MOST_INPUTS = 2,
-    TYPES = 3, // a random model is float32 if its seed is a multiple of this
+    MOST_OUTPUTS = 13, // of a random model
+    TYPES = 3,         // a random model is float32 if its seed is a multiple of this
 };
 
 // It owns what it points to.
 struct samples {
     void *inputs[MOST_INPUTS];
-    tarsia_batch batch;
+    tarsia_batch_output outputs[MOST_OUTPUTS];
+    tarsia_batch batch; // with the first output's targets
 };
 
 static void *draw_samples(const tarsia_tensor *sample, struct random *random) {
@@ -40,10 +42,18 @@ static void samples_make(struct samples *samples, const tarsia_trainer *trainer)
     for (size_t index = 0; index < tarsia_trainer_input_count(trainer); index++) {
         samples->inputs[index] = draw_samples(tarsia_trainer_input(trainer, index), &random);
     }
+    const size_t outputs = tarsia_trainer_output_count(trainer);
+    assert_in_range(outputs, 1, MOST_OUTPUTS);
+    assert_null(tarsia_trainer_output_target(trainer, outputs));
+    assert_null(tarsia_trainer_output_prediction(trainer, outputs));
+    for (size_t index = 0; index < outputs; index++) {
+        samples->outputs[index].targets =
+            draw_samples(tarsia_trainer_output_target(trainer, index), &random);
+    }
     samples->batch = (tarsia_batch){
         .count = BATCH_SIZE,
         .inputs = (const void *const *)samples->inputs,
-        .targets = draw_samples(tarsia_trainer_target(trainer), &random),
+        .targets = samples->outputs[0].targets,
     };
 }
 
@@ -51,16 +61,20 @@ static void samples_release(struct samples *samples) {
     for (size_t index = 0; index < MOST_INPUTS; index++) {
         free(samples->inputs[index]);
     }
-    free((void *)samples->batch.targets);
+    for (size_t index = 0; index < MOST_OUTPUTS; index++) {
+        free((void *)samples->outputs[index].targets);
+    }
 }
 
-// A quantised model gets a fresh head, and so does every other float one.
+// A quantised model gets a fresh head, and so does every other float one. Half of the rest have
+// a loss on each output.
 static tarsia_train_options options_for(uint64_t seed) {
     const bool is_float = seed % TYPES == 0;
     return (tarsia_train_options){
         .run = {.threads = 1 + (int32_t)(seed / 2 % 2),
                 .memory = seed / 4 % 2 == 0 ? TARSIA_MEMORY_FAST : TARSIA_MEMORY_MIN,
                 .executor = seed % 7 < 3 ? TARSIA_EXECUTOR_PARALLEL : TARSIA_EXECUTOR_LINEAR},
+        .output = is_float && seed % 4 == 2 ? TARSIA_ALL_OUTPUTS : 0,
         .batch_size = BATCH_SIZE,
         .optimizer = seed % 5 < 2 ? TARSIA_OPTIMIZER_ADAM : TARSIA_OPTIMIZER_SGD,
         .clip_norm = seed % 7 < 2 ? 1 : 0,
@@ -86,8 +100,15 @@ static void assert_runs_without_allocating(tarsia_trainer *trainer,
     samples_make(&samples, trainer);
     const size_t calls = counts->calls;
     for (; samples.batch.count > 0; samples.batch.count--) {
-        ASSERT_OK(tarsia_trainer_step(trainer, &samples.batch, NULL, &error));
-        ASSERT_OK(tarsia_trainer_evaluate(trainer, &samples.batch, NULL, &error));
+        const tarsia_batch *batch = &samples.batch;
+        if (tarsia_trainer_output_count(trainer) == 1) {
+            ASSERT_OK(tarsia_trainer_step(trainer, batch, NULL, &error));
+            ASSERT_OK(tarsia_trainer_evaluate(trainer, batch, NULL, &error));
+        } else {
+            ASSERT_OK(tarsia_trainer_step_outputs(trainer, batch, samples.outputs, NULL, &error));
+            ASSERT_OK(
+                tarsia_trainer_evaluate_outputs(trainer, batch, samples.outputs, NULL, &error));
+        }
     }
     assert_int_equal(counts->calls, calls);
     assert_int_equal(tarsia_trainer_step_count(trainer), BATCH_SIZE);
@@ -157,7 +178,7 @@ static float *train_once(tarsia_model *model, const tarsia_train_options *option
     }
     struct samples samples;
     samples_make(&samples, trainer);
-    ASSERT_OK(tarsia_trainer_step(trainer, &samples.batch, NULL, &error));
+    ASSERT_OK(tarsia_trainer_step_outputs(trainer, &samples.batch, samples.outputs, NULL, &error));
     float *gradients = checked_allocate(*count * sizeof(float));
     for (size_t number = 0, first = 0; number < parameters; number++) {
         const size_t size =
@@ -183,8 +204,7 @@ static double relative_distance(const float *found, const float *expected, size_
 
 // The rate is so large that a parameter which is updated too early spoils the gradients before it.
 // The forward kernels are the same in each plan, so no ReLU takes another side.
-static void fusion_recomputation_and_micro_batches_keep_the_gradients(void **state) {
-    (void)state;
+static void assert_plans_agree(size_t output) {
     static const tarsia_options others[] = {
         {.threads = 1},
         {.threads = 3, .memory = TARSIA_MEMORY_MIN},
@@ -195,6 +215,7 @@ static void fusion_recomputation_and_micro_batches_keep_the_gradients(void **sta
             seed % 4 == 0 ? random_tall_model(seed, NULL) : random_model(seed, NULL);
         tarsia_train_options options = {
             .run = {.threads = 1, .fusion = TARSIA_FUSION_NONE},
+            .output = output,
             .batch_size = BATCH_SIZE,
             .learning_rate = 1000,
             .clip_norm = 1e30F, // defers the updates
@@ -215,6 +236,12 @@ static void fusion_recomputation_and_micro_batches_keep_the_gradients(void **sta
         free(expected);
         tarsia_model_close(model);
     }
+}
+
+static void fusion_recomputation_and_micro_batches_keep_the_gradients(void **state) {
+    (void)state;
+    assert_plans_agree(0);
+    assert_plans_agree(TARSIA_ALL_OUTPUTS);
 }
 
 static void messages_use_the_callers_sample_numbers(void **state) {

@@ -17,6 +17,7 @@ MIRRORS = {
     "tarsia_options": libtarsia.Options,
     "tarsia_shape": libtarsia.Shape,
     "tarsia_batch": trainer.Batch,
+    "tarsia_batch_output": trainer.BatchOutput,
     "tarsia_data_order": trainer.DataOrder,
     "tarsia_export_options": trainer.ExportOptions,
     "tarsia_normalization": trainer.Normalization,
