@@ -30,12 +30,13 @@ static bool shape_batch(const tarsia_tensor *sample, int32_t count, const tarsia
 static bool shape_batches(nnfw_session *session, const tarsia_trainer *trainer, bool applies) {
     const int32_t count = tarsia_trainer_options(trainer)->batch_size;
     const size_t inputs = session->entry->counts[SIDE_INPUT];
-    for (size_t index = 0; index <= inputs; index++) {
+    for (size_t index = 0; index < inputs + session->entry->counts[SIDE_OUTPUT]; index++) {
         const bool is_input = index < inputs;
         struct port *port = is_input ? &session->entry->ports[SIDE_INPUT][index]
-                                     : &session->entry->ports[SIDE_OUTPUT][0];
+                                     : &session->entry->ports[SIDE_OUTPUT][index - inputs];
         const tarsia_tensor *sample =
-            is_input ? tarsia_trainer_input(trainer, index) : tarsia_trainer_prediction(trainer);
+            is_input ? tarsia_trainer_input(trainer, index)
+                     : tarsia_trainer_output_prediction(trainer, index - inputs);
         tarsia_shape shape;
         if (!shape_batch(sample, count, &port->shape, &shape)) {
             return false;
@@ -48,6 +49,27 @@ static bool shape_batches(nnfw_session *session, const tarsia_trainer *trainer, 
     return true;
 }
 
+// A failure leaves the trainer to the caller, and the session as it was.
+static NNFW_STATUS adopt_trainer(nnfw_session *session, tarsia_trainer *trainer) {
+    if (!shape_batches(session, trainer, false)) {
+        return FAIL(session, NNFW_STATUS_ERROR,
+                    "expected tensors of 1 to %d elements in a batch of %d, found others",
+                    INT32_MAX, (int)tarsia_trainer_options(trainer)->batch_size);
+    }
+    struct port *expected = calloc(tarsia_trainer_output_count(trainer), sizeof(*expected));
+    tarsia_batch_output *outputs = calloc(tarsia_trainer_output_count(trainer), sizeof(*outputs));
+    if (expected == NULL || outputs == NULL) {
+        free(expected);
+        free(outputs);
+        return FAIL_OUT_OF_MEMORY(session);
+    }
+    shape_batches(session, trainer, true);
+    session->training.trainer = trainer;
+    session->training.expected = expected;
+    session->training.outputs = outputs;
+    return NNFW_STATUS_NO_ERROR;
+}
+
 static NNFW_STATUS create_trainer(nnfw_session *session, tarsia_train_options options) {
     if (!options.trainable.all && options.trainable.last_operators == 0 &&
         options.trainable.nodes.count == 0) {
@@ -58,20 +80,17 @@ static NNFW_STATUS create_trainer(nnfw_session *session, tarsia_train_options op
     NNFW_STATUS status = request_make(session, REQUEST_TRAINING, &request);
     if (status == NNFW_STATUS_NO_ERROR) {
         options.run = request.options;
+        options.output = TARSIA_ALL_OUTPUTS;
         status = session_outcome(session, tarsia_trainer_create(session->source.model, &options,
                                                                 &trainer, &session->error));
     }
     request_release(&request);
     TRY(status);
-    if (!shape_batches(session, trainer, false)) {
+    status = adopt_trainer(session, trainer);
+    if (status != NNFW_STATUS_NO_ERROR) {
         tarsia_trainer_destroy(trainer);
-        return FAIL(session, NNFW_STATUS_ERROR,
-                    "expected tensors of 1 to %d elements in a batch of %d, found others",
-                    INT32_MAX, (int)options.batch_size);
     }
-    shape_batches(session, trainer, true);
-    session->training.trainer = trainer;
-    return NNFW_STATUS_NO_ERROR;
+    return status;
 }
 
 static NNFW_STATUS refuse_forms(nnfw_session *session) {
@@ -105,8 +124,14 @@ NNFW_STATUS nnfw_train_prepare(nnfw_session *session) {
 }
 
 void training_release(struct training *training) {
+    const size_t count =
+        training->trainer != NULL ? tarsia_trainer_output_count(training->trainer) : 0;
+    for (size_t index = 0; index < count; index++) {
+        free(training->expected[index].copy);
+    }
+    free(training->expected);
+    free(training->outputs);
     tarsia_trainer_destroy(training->trainer);
-    free(training->expected.copy);
     *training = (struct training){0};
 }
 
@@ -114,19 +139,6 @@ void training_release(struct training *training) {
 
 static tarsia_tensor batch_of(const struct port *port) {
     return (tarsia_tensor){.type = port->type, .shape = port->shape};
-}
-
-static tarsia_tensor expected_batch(const nnfw_session *session) {
-    return (tarsia_tensor){.type = tarsia_trainer_target(session->training.trainer)->type,
-                           .shape = session->entry->ports[SIDE_OUTPUT][0].shape};
-}
-
-static NNFW_STATUS check_output(nnfw_session *session, uint32_t index) {
-    if (index != 0) {
-        return FAIL(session, NNFW_STATUS_ERROR,
-                    "expected output 0, which alone is trained, found index %zu", (size_t)index);
-    }
-    return NNFW_STATUS_NO_ERROR;
 }
 
 // In a double, which cannot overflow and is exact for every size that could match.
@@ -173,7 +185,6 @@ NNFW_STATUS nnfw_train_expected_tensorinfo(nnfw_session *session, uint32_t index
                                            nnfw_tensorinfo *info) {
     REQUIRE_STATE(session, STATES_TRAINING);
     REQUIRE_ARGUMENT(session, info);
-    TRY(check_output(session, index));
     return port_describe(session, SIDE_OUTPUT, index, info);
 }
 
@@ -190,8 +201,9 @@ NNFW_STATUS nnfw_train_set_expected(nnfw_session *session, uint32_t index, const
                                     const nnfw_tensorinfo *expected_info) {
     REQUIRE_ARGUMENT(session, expected);
     REQUIRE_STATE(session, STATES_TRAINING);
-    TRY(check_output(session, index));
-    return set_batch(session, &session->training.expected, expected_batch(session), expected,
+    struct port *output = NULL;
+    TRY(port_find(session, SIDE_OUTPUT, index, &output));
+    return set_batch(session, &session->training.expected[index], batch_of(output), expected,
                      expected_info);
 }
 
@@ -199,79 +211,99 @@ NNFW_STATUS nnfw_train_set_output(nnfw_session *session, uint32_t index, NNFW_TY
                                   void *buffer, size_t length) {
     REQUIRE_STATE(session, STATES_TRAINING);
     (void)type;
-    TRY(check_output(session, index));
-    return buffer_set(session, &session->entry->ports[SIDE_OUTPUT][0], buffer, length);
+    struct port *port = NULL;
+    TRY(port_find(session, SIDE_OUTPUT, index, &port));
+    return buffer_set(session, port, buffer, length);
 }
 
 // ---- Steps ----
 
+// The interface's losses all take targets of the output's own type and shape.
+static NNFW_STATUS gather_output(nnfw_session *session, size_t index, bool needs_targets,
+                                 tarsia_batch_output *output) {
+    const struct port *port = &session->entry->ports[SIDE_OUTPUT][index];
+    struct port *expected = &session->training.expected[index];
+    const tarsia_tensor batch = batch_of(port);
+    if (needs_targets || expected->buffer != NULL) {
+        TRY(buffer_to_read(session, (struct reading){"target", index, expected, &batch},
+                           &output->targets));
+    }
+    if (port->buffer != NULL) {
+        void *data = NULL;
+        TRY(buffer_to_write(session, index, &batch, &data));
+        output->predictions = data;
+    }
+    return NNFW_STATUS_NO_ERROR;
+}
+
 static NNFW_STATUS gather_batch(nnfw_session *session, bool needs_targets, const void **inputs,
-                                tarsia_batch *batch) {
-    struct training *training = &session->training;
-    *batch = (tarsia_batch){.count = (size_t)tarsia_trainer_options(training->trainer)->batch_size,
-                            .inputs = inputs};
+                                tarsia_batch_output *outputs) {
     for (size_t index = 0; index < session->entry->counts[SIDE_INPUT]; index++) {
         struct port *port = &session->entry->ports[SIDE_INPUT][index];
         const tarsia_tensor input = batch_of(port);
         TRY(buffer_to_read(session, (struct reading){"input", index, port, &input},
                            &inputs[index]));
     }
-    if (needs_targets || training->expected.buffer != NULL) {
-        const tarsia_tensor targets = expected_batch(session);
-        const struct reading reading = {"target", 0, &training->expected, &targets};
-        TRY(buffer_to_read(session, reading, &batch->targets));
-    }
-    const struct port *output = &session->entry->ports[SIDE_OUTPUT][0];
-    if (output->buffer != NULL) {
-        const tarsia_tensor predictions = batch_of(output);
-        void *data = NULL;
-        TRY(buffer_to_write(session, 0, &predictions, &data));
-        batch->predictions = data;
+    for (size_t index = 0; index < session->entry->counts[SIDE_OUTPUT]; index++) {
+        TRY(gather_output(session, index, needs_targets, &outputs[index]));
     }
     return NNFW_STATUS_NO_ERROR;
 }
 
-static NNFW_STATUS step(nnfw_session *session, bool updates, const void **inputs) {
-    struct training *training = &session->training;
-    tarsia_batch batch;
-    double loss = 0;
-    TRY(gather_batch(session, updates, inputs, &batch));
-    if (updates && !training->is_frozen) {
+static NNFW_STATUS deliver_outputs(nnfw_session *session, const tarsia_batch_output *outputs) {
+    const size_t count = session->entry->counts[SIDE_OUTPUT];
+    memcpy(session->training.outputs, outputs, count * sizeof(*outputs));
+    session->state = STATE_FINISHED_TRAINING;
+    for (size_t index = 0; index < count; index++) {
+        const tarsia_tensor batch = batch_of(&session->entry->ports[SIDE_OUTPUT][index]);
+        if (outputs[index].predictions != NULL) {
+            TRY(buffer_deliver(session, index, outputs[index].predictions,
+                               tarsia_tensor_bytes(&batch)));
+        }
+    }
+    return NNFW_STATUS_NO_ERROR;
+}
+
+// `outputs` are this step's own, so that a failure leaves the losses of the last one.
+static NNFW_STATUS step(nnfw_session *session, bool updates, const void **inputs,
+                        tarsia_batch_output *outputs) {
+    tarsia_trainer *trainer = session->training.trainer;
+    const tarsia_batch batch = {.count = (size_t)tarsia_trainer_options(trainer)->batch_size,
+                                .inputs = inputs};
+    TRY(gather_batch(session, updates, inputs, outputs));
+    if (updates && !session->training.is_frozen) {
         trace_begin_run(&session->trace);
         TRY(session_outcome(
-            session, tarsia_trainer_step(training->trainer, &batch, &loss, &session->error)));
-        trace_add_training_step(&session->trace, training->trainer);
+            session, tarsia_trainer_step_outputs(trainer, &batch, outputs, NULL, &session->error)));
+        trace_add_training_step(&session->trace, trainer);
     } else {
-        TRY(session_outcome(
-            session, tarsia_trainer_evaluate(training->trainer, &batch, &loss, &session->error)));
+        TRY(session_outcome(session, tarsia_trainer_evaluate_outputs(trainer, &batch, outputs, NULL,
+                                                                     &session->error)));
     }
-    training->has_loss = batch.targets != NULL;
-    training->loss = (float)loss;
-    session->state = STATE_FINISHED_TRAINING;
-    const tarsia_tensor predictions = batch_of(&session->entry->ports[SIDE_OUTPUT][0]);
-    return batch.predictions != NULL
-               ? buffer_deliver(session, 0, batch.predictions, tarsia_tensor_bytes(&predictions))
-               : NNFW_STATUS_NO_ERROR;
+    return deliver_outputs(session, outputs);
 }
 
 NNFW_STATUS nnfw_train(nnfw_session *session, bool update_weights) {
     REQUIRE_STATE(session, STATES_TRAINING);
-    const void **inputs = calloc(session->entry->counts[SIDE_INPUT] + 1, sizeof(void *));
-    if (inputs == NULL) {
-        return FAIL_OUT_OF_MEMORY(session);
-    }
-    const NNFW_STATUS status = step(session, update_weights, inputs);
+    const void **inputs = calloc(session->entry->counts[SIDE_INPUT], sizeof(*inputs));
+    tarsia_batch_output *outputs = calloc(session->entry->counts[SIDE_OUTPUT], sizeof(*outputs));
+    const NNFW_STATUS status = inputs != NULL && outputs != NULL
+                                   ? step(session, update_weights, inputs, outputs)
+                                   : FAIL_OUT_OF_MEMORY(session);
     free(inputs);
+    free(outputs);
     return status;
 }
 
 NNFW_STATUS nnfw_train_get_loss(nnfw_session *session, uint32_t index, float *loss) {
     REQUIRE_ARGUMENT(session, loss);
     REQUIRE_STATE(session, STATE_FINISHED_TRAINING);
-    TRY(check_output(session, index));
-    if (!session->training.has_loss) {
+    struct port *port = NULL;
+    TRY(port_find(session, SIDE_OUTPUT, index, &port));
+    const tarsia_batch_output *output = &session->training.outputs[index];
+    if (output->targets == NULL) {
         return FAIL(session, NNFW_STATUS_ERROR, "found no loss, as no expected output was set");
     }
-    *loss = session->training.loss;
+    *loss = (float)output->loss;
     return NNFW_STATUS_NO_ERROR;
 }

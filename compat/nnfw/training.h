@@ -13,9 +13,9 @@ struct training {
     int32_t epochs; // as the model states them, for an export
     // Nothing is to be trained. A trainer must have a parameter, so it only ever evaluates.
     bool is_frozen;
-    struct port expected;
-    bool has_loss;
-    float loss;
+    // For each output: the caller's targets, and its part in the last step.
+    struct port *expected;
+    tarsia_batch_output *outputs;
 };
 
 // The options that the caller and the model state, but for those of `run`.

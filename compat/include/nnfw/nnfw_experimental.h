@@ -119,7 +119,7 @@ NNFW_STATUS nnfw_train_expected_tensorinfo(nnfw_session *session, uint32_t index
                                            nnfw_tensorinfo *info);
 
 // Name the buffers that all later steps read. The description may be NULL; if not, it must come to
-// a batch's bytes. The loss is on output 0 alone.
+// a batch's bytes. The loss is on every output, and a step descends their sum.
 NNFW_STATUS nnfw_train_set_input(nnfw_session *session, uint32_t index, const void *input,
                                  const nnfw_tensorinfo *input_info);
 NNFW_STATUS nnfw_train_set_expected(nnfw_session *session, uint32_t index, const void *expected,
