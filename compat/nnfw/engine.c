@@ -78,6 +78,22 @@ static void read_shapes(struct entry *entry, const tarsia_program *program) {
     }
 }
 
+// The caller knows nothing of compiling again, so the model's variables must go on. A failure
+// releases the new engine.
+static NNFW_STATUS take_over(nnfw_session *session, struct engine *engine) {
+    const tarsia_session *former = session->engine.session;
+    const tarsia_status status =
+        former != NULL ? tarsia_session_copy_state(engine->session, former, &session->error)
+                       : TARSIA_OK;
+    if (status != TARSIA_OK) {
+        engine_release(engine);
+        return session_outcome(session, status);
+    }
+    engine_release(&session->engine);
+    session->engine = *engine;
+    return NNFW_STATUS_NO_ERROR;
+}
+
 static NNFW_STATUS create_as_requested(nnfw_session *session, struct request *request) {
     struct engine engine = {
         .first_entry = session->entry,
@@ -93,9 +109,7 @@ static NNFW_STATUS create_as_requested(nnfw_session *session, struct request *re
     request_add_costs(session, request);
     TRY(session_outcome(session, tarsia_session_create(session->source.model, &request->options,
                                                        &engine.session, &session->error)));
-    engine_release(&session->engine);
-    session->engine = engine;
-    return NNFW_STATUS_NO_ERROR;
+    return take_over(session, &engine);
 }
 
 static NNFW_STATUS create(nnfw_session *session) {

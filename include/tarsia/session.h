@@ -44,6 +44,12 @@ TARSIA_API tarsia_status tarsia_session_select(tarsia_session *session, const ch
 // Sets the state to that of a new session, so that initialisers also run again.
 TARSIA_API tarsia_status tarsia_session_reset(tarsia_session *session, tarsia_error *error);
 
+// Gives a session the state of another session of the same model, whatever their options. Neither
+// may be running. If memory runs out, the state is that of a new session.
+TARSIA_API tarsia_status tarsia_session_copy_state(tarsia_session *session,
+                                                   const tarsia_session *source,
+                                                   tarsia_error *error);
+
 // Makes runs use the caller's arena: at least arena_bytes, aligned to TARSIA_ARENA_ALIGNMENT. Only
 // kept tensors outlive a run in it, so sessions that never run at once may share one.
 TARSIA_API tarsia_status tarsia_session_bind_arena(tarsia_session *session, void *arena,

@@ -52,6 +52,39 @@ tarsia_status tarsia_session_reset(tarsia_session *session, tarsia_error *error)
     return TARSIA_OK;
 }
 
+// Those that are not fixed, and so lie outside the block of state.
+static tarsia_status copy_variables(tarsia_session *session, const tarsia_session *source,
+                                    tarsia_error *error) {
+    for (size_t index = 0; index < session->model->graph->family->variable_count; index++) {
+        const struct dynamic_value *value = &source->variables[index];
+        struct dynamic_value *copy = &session->variables[index];
+        if (value->data != NULL) {
+            copy->tensor.type = value->tensor.type;
+            TRY(sink_store(&session->pool, (struct sink){.value = copy},
+                           (struct operand){&value->tensor, value->data}, error));
+        }
+    }
+    return TARSIA_OK;
+}
+
+tarsia_status tarsia_session_copy_state(tarsia_session *session, const tarsia_session *source,
+                                        tarsia_error *error) {
+    TRY(session_require_idle(session, error));
+    REQUIRE_ARGUMENT(source, error);
+    TRY(session_require_idle(source, error));
+    if (source == session || source->model != session->model) {
+        return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected two sessions of one model");
+    }
+    state_reset(session);
+    const tarsia_status status = copy_variables(session, source, error);
+    if (status != TARSIA_OK) {
+        state_reset(session);
+    } else if (session->state != NULL) {
+        memcpy(session->state, source->state, session->model->graph->family->state_bytes);
+    }
+    return status;
+}
+
 static tarsia_status find_by_handle(const tarsia_session *session, struct operand handle,
                                     size_t *number, tarsia_error *error) {
     const size_t count = session->model->graph->family->variable_count;

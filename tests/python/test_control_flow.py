@@ -1,9 +1,11 @@
 """Loops, branches, variables, signatures and dynamic shapes, against LiteRT."""
 
+from ctypes import byref, c_void_p
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from session import Session
+from session import Session, call, library
 from subgraphs import HANDLE, Model
 
 from bench.libtarsia import MEMORY_MIN, TarsiaError
@@ -207,6 +209,24 @@ def test_handle_may_be_passed_into_a_loop():
     model.loop(main, main.constant(3, I32), {handle: (HANDLE, ())}, step)
     main.returns(main.apply("READ_VARIABLE", handle, shape=(2,)))
     assert_same(Session(model.pack()).run(floats(2)), [8 * floats(2)])
+
+
+@pytest.mark.parametrize("form", [((4,), "ADD"), ((-1,), "CONCATENATION")])
+def test_state_is_copied_between_sessions_of_one_model(form):
+    session, stranger = (Session(accumulator(*form).pack()) for _ in range(2))
+    spare = c_void_p()
+    call("tarsia_session_create", session.model, None, byref(spare))
+    try:
+        session.run(floats(4, seed=1))
+        call("tarsia_session_copy_state", spare, session.handle)
+        expected = session.run(floats(4, seed=2))
+        call("tarsia_session_copy_state", session.handle, spare)
+        assert_same(session.run(floats(4, seed=2)), expected)
+    finally:
+        library().tarsia_session_destroy(spare)
+    for source in session, stranger:
+        with pytest.raises(TarsiaError, match="two sessions of one model"):
+            call("tarsia_session_copy_state", session.handle, source.handle)
 
 
 def test_variable_that_was_never_assigned_is_named():

@@ -27,6 +27,7 @@ from train_support import Network, Recipe, floats, forward, samples
 
 pytest_plugins = ["nnfw_fixtures"]
 
+DUMP_MINMAX, TRACE = range(2)
 HEADERS = ROOT / "compat" / "include" / "nnfw"
 
 
@@ -182,6 +183,25 @@ def test_signatures_share_state_and_keep_their_shapes(written):
             factors = np.float32([[2], [10]])
             np.testing.assert_array_equal(session.infer(values, factors), factors * values)
             session.set_signature_run("store")
+
+
+@pytest.mark.parametrize("key", [DUMP_MINMAX, TRACE])
+def test_variables_outlast_a_new_run_configuration(written, tmp_path, monkeypatch, key):
+    monkeypatch.setenv("WORKSPACE_DIR", str(tmp_path))
+    model = Model()
+    main, start = model.main, model.graph()
+    start.node("ASSIGN_VARIABLE", [start.handle("sum"), start.constant(np.float32([1, 2, 3]))])
+    main.node("CALL_ONCE", [], initSubgraphIndex=start.number)
+    before = main.apply("READ_VARIABLE", main.handle("sum"), shape=(3,))
+    after = main.apply("ADD", before, main.input(shape=(3,)), shape=(3,))
+    main.node("ASSIGN_VARIABLE", [main.handle("sum"), after])
+    main.returns(after)
+    tens = np.float32([10, 10, 10])
+    with Session(written(model.model)) as session:
+        session.prepare()
+        np.testing.assert_array_equal(session.infer(tens), [11, 12, 13])
+        session.set_execute_config(key, None)
+        np.testing.assert_array_equal(session.infer(tens), [21, 22, 23])
 
 
 class Operand(Structure):
