@@ -74,7 +74,8 @@ enum operator_trait {
     // It has spatial_attributes, and its padding acts as real zeros would, or as the lowest value.
     OPERATOR_PADS_WITH_ZEROS = 1 << 4,
     OPERATOR_PADS_WITH_LOWEST = 1 << 5,
-    // Equal inputs may give other outputs, so it is never computed before a run.
+    // Equal inputs may give other outputs, so it is never computed before a run. It may write an
+    // input that is state.
     OPERATOR_IMPURE = 1 << 6,
     // Its output is one of its inputs, a state tensor.
     OPERATOR_UPDATES_STATE = 1 << 7,

@@ -304,7 +304,8 @@ static tarsia_status run(const struct operator_call *call, tarsia_error *error) 
         REAL_FIELD(cell_attributes, projection_clip, 0)
 
 #define LSTM_MEMBERS                                                                               \
-    CELL_MEMBERS, .min_inputs = 1, .run = run, .scratch_bytes = scratch_bytes, .macs = macs
+    CELL_MEMBERS, .traits = OPERATOR_IMPURE, .min_inputs = 1, .run = run,                          \
+                  .scratch_bytes = scratch_bytes, .macs = macs
 
 static const char *const kernel_choices[] = {"full", "basic", NULL};
 

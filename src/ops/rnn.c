@@ -182,7 +182,9 @@ static const struct attribute_field bidirectional_fields[] = {
     END_OF_FIELDS,
 };
 
-#define RNN_MEMBERS CELL_MEMBERS, .run = run, .scratch_bytes = scratch_bytes, .macs = macs
+#define RNN_MEMBERS                                                                                \
+    CELL_MEMBERS, .traits = OPERATOR_IMPURE, .run = run, .scratch_bytes = scratch_bytes,           \
+                  .macs = macs
 
 const struct operator_descriptor operator_rnn = {
     .name = "rnn",

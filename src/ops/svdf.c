@@ -242,6 +242,7 @@ const struct operator_descriptor operator_svdf = {
     .manual = {"input, feature weights, time weights, [bias], state",
                "float32, hybrid, or int8 with time weights and state of int8 or int16"},
     CELL_MEMBERS,
+    .traits = OPERATOR_IMPURE,
     .min_inputs = BIAS,
     .max_inputs = INPUT_COUNT,
     .output_count = 1,

@@ -56,11 +56,23 @@ static bool has_needed_output(const tarsia_graph *graph, int32_t node) {
     return false;
 }
 
+static bool may_write_state(const tarsia_graph *graph, int32_t node) {
+    const tarsia_id_list inputs = graph->nodes[node].description.inputs;
+    const bool is_impure = (graph->nodes[node].descriptor->traits & OPERATOR_IMPURE) != 0;
+    for (size_t index = 0; is_impure && index < inputs.count; index++) {
+        if (inputs.ids[index] != TARSIA_NONE &&
+            tensor_is_state(&graph->tensors[inputs.ids[index]])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 // A callee may assign variables, so no call is dead. A handle is a constant by now.
 static bool is_dead(const tarsia_graph *graph, int32_t node) {
     const enum control_kind kind = graph->nodes[node].descriptor->control;
     if (kind == CONTROL_NONE || kind == CONTROL_READ_VARIABLE) {
-        return !has_needed_output(graph, node);
+        return !has_needed_output(graph, node) && !may_write_state(graph, node);
     }
     return kind == CONTROL_VARIABLE_HANDLE;
 }

@@ -271,6 +271,30 @@ static void state_lasts_and_orderings_decide_who_sees_it(void **state) {
     tarsia_model_close(model);
 }
 
+static void a_cell_runs_for_its_state_alone(void **state) {
+    (void)state;
+    static const float one = 1;
+    tarsia_graph *graph = sketch_graph(NULL);
+    const int32_t input = sketch_floats(graph, SHAPE(1, 1), NULL);
+    const int32_t weight = sketch_floats(graph, SHAPE(1, 1), &one);
+    const int32_t bias = sketch_floats(graph, SHAPE(1), &one);
+    const int32_t count = sketch_tensor(graph, (tarsia_tensor){.type = TARSIA_FLOAT32,
+                                                               .shape = SHAPE(1, 1),
+                                                               .flags = TARSIA_TENSOR_STATE});
+    const int32_t unread = sketch_apply(graph, "rnn", IDS(input, weight, weight, bias, count));
+    const int32_t after = sketch_apply(graph, "relu", IDS(count));
+    ASSERT_OK(tarsia_graph_add_ordering(graph, tarsia_graph_tensor_producer(graph, unread),
+                                        tarsia_graph_tensor_producer(graph, after), &error));
+    tarsia_model *model = sketch_model(graph, IDS(input), IDS(after));
+    tarsia_session *session = create_session(model, (tarsia_options){0});
+    for (int run = 1; run <= 3; run++) {
+        ASSERT_OK(tarsia_session_run(session, &error));
+        assert_int_equal(*(const float *)tarsia_session_output_data(session, 0), run);
+    }
+    tarsia_session_destroy(session);
+    tarsia_model_close(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stated_bytes_are_the_allocated_bytes),
@@ -281,6 +305,7 @@ int main(void) {
         cmocka_unit_test(wrong_options_are_refused),
         cmocka_unit_test(outputs_may_be_inputs_constants_or_repeated),
         cmocka_unit_test(state_lasts_and_orderings_decide_who_sees_it),
+        cmocka_unit_test(a_cell_runs_for_its_state_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
