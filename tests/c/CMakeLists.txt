@@ -40,6 +40,14 @@ if(TARSIA_COMPAT)
   endforeach()
 endif()
 
+if(TARSIA_COMPAT)
+  foreach(name test_nnapi test_nnapi_misuse)
+    add_executable(${name} compat/${name}.c)
+    target_link_libraries(${name} PRIVATE tarsia_nnapi ${CMOCKA_LIBRARY} Threads::Threads m)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()
+
 # Not in support/, as it would replace malloc in every test.
 target_sources(test_block PRIVATE interposed/malloc_watch.c)
 
