@@ -8,8 +8,8 @@
 
 #include "ops/quantized.h"
 
-const char *const cell_activation_choices[] = {"none",     "relu", "relu_n1_to_1", "relu6", "tanh",
-                                               "sign_bit", NULL};
+const char *const cell_activation_choices[] = {"none", "relu",     "relu_n1_to_1", "relu6",
+                                               "tanh", "sign_bit", "logistic",     NULL};
 
 static tarsia_status check_present(const struct operand *operand, const char *role,
                                    tarsia_error *error) {

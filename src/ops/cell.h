@@ -8,10 +8,11 @@
 #include "ops/fields.h"
 #include "ops/routines.h"
 
-// Those of enum activation, and two more.
+// Those of enum activation, and three more.
 enum {
     CELL_ACTIVATION_TANH = 4,
     CELL_ACTIVATION_SIGN_BIT = 5,
+    CELL_ACTIVATION_LOGISTIC = 6,
 };
 
 extern const char *const cell_activation_choices[];

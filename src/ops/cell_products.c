@@ -123,6 +123,8 @@ void cell_activate(const struct cell_space *space, int32_t activation, float *va
     static const tarsia_tensor real = {.type = TARSIA_FLOAT32};
     if (activation == CELL_ACTIVATION_TANH) {
         space->routines->tanh(values, count);
+    } else if (activation == CELL_ACTIVATION_LOGISTIC) {
+        space->routines->logistic(values, count);
     } else if (activation == CELL_ACTIVATION_SIGN_BIT) {
         for (size_t index = 0; index < count; index++) {
             values[index] = signbit(values[index]) ? 1.0F : 0.0F;
