@@ -1,7 +1,6 @@
 // Quantises constants. Each reader gets its own, as the scales depend on the reader.
 #include "formats/tflite_loader.h"
 #include "graph/shape.h"
-#include "ops/operators.h"
 #include "quantize/quantizer.h"
 
 // A layer's sums are never finer than this many of its output's steps. Finer ones would add
@@ -43,10 +42,7 @@ int32_t add_constant(struct quantizer *quantizer, int32_t tensor, struct grid gr
 static struct grid *weight_grids(struct quantizer *quantizer, int32_t node, int32_t tensor,
                                  tarsia_type type, struct grids *grids) {
     const tarsia_shape *shape = shape_of(quantizer, tensor);
-    const struct operator_descriptor *reader = quantizer->graph->nodes[node].descriptor;
-    const bool has_channels_last =
-        reader == &operator_depthwise_conv_2d || reader == &operator_batch_matmul;
-    grids->axis = has_channels_last ? shape->rank - 1 : 0;
+    grids->axis = channel_axis(&quantizer->graph->nodes[node], shape);
     grids->count = type == TARSIA_INT8 ? (size_t)shape->dimensions[grids->axis] : 1;
     struct grid *each = draft_allocate(&quantizer->export->drafter, grids->count, sizeof(*each));
     const size_t run = run_length(shape, *grids);

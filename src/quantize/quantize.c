@@ -39,7 +39,7 @@ static void report_nodes(const struct quantizer *quantizer, tarsia_error *refusa
             continue;
         }
         if (summary->float_nodes++ == 0) {
-            error_format(refusal, TARSIA_UNSUPPORTED, "it stays float, as %s", node->reason);
+            error_format(refusal, TARSIA_UNSUPPORTED, "%s", node->reason);
             graph_add_node_context(quantizer->graph, id, refusal);
         }
         if (options->stays_float != NULL) {

@@ -150,6 +150,9 @@ struct layer {
 
 struct layer layer_of(const struct graph_node *node);
 
+// The axis of a node's weights that counts its output channels.
+int32_t channel_axis(const struct graph_node *node, const tarsia_shape *weights);
+
 // ---- choose.c ----
 
 // Settles which nodes are quantised, and every tensor's grid.

@@ -18,6 +18,12 @@ struct layer layer_of(const struct graph_node *node) {
                           bias < inputs.count ? inputs.ids[bias] : TARSIA_NONE};
 }
 
+int32_t channel_axis(const struct graph_node *node, const tarsia_shape *weights) {
+    const bool is_last = node->descriptor == &operator_depthwise_conv_2d ||
+                         node->descriptor == &operator_batch_matmul;
+    return is_last ? weights->rank - 1 : 0;
+}
+
 // ---- Constants ----
 
 // Such are the nodes that widen float16 or sparse weights. One that makes a constant larger stays,
@@ -82,8 +88,8 @@ bool is_weight(const struct quantizer *quantizer, int32_t node, size_t input) {
     }
     const bool has_matrices = form == FORM_MATRICES || reader->descriptor == &operator_gather ||
                               reader->descriptor == &operator_batch_matmul;
-    return has_matrices ? quantizer->graph->tensors[tensor].description.shape.rank > 1
-                        : form == FORM_LAYER && input == FILTER_INPUT;
+    return quantizer->graph->tensors[tensor].description.shape.rank > 1 &&
+           (has_matrices || (form == FORM_LAYER && input == FILTER_INPUT));
 }
 
 // ---- Nodes ----
@@ -134,10 +140,15 @@ static bool is_custom(const struct quantizer *quantizer, int32_t node) {
            draft_int32(code, CODE_BUILTIN) == CUSTOM_CODE;
 }
 
+// Their shapes are checked too, as a node with dynamic inputs is verified only by a run.
 static bool has_constant_weights(const struct quantizer *quantizer, const struct graph_node *node) {
     const struct layer layer = layer_of(node);
-    return quantizer->tensors[layer.filter].values != NULL &&
-           (layer.bias == TARSIA_NONE || quantizer->tensors[layer.bias].values != NULL);
+    const tarsia_shape *shape = &quantizer->graph->tensors[layer.filter].description.shape;
+    return quantizer->tensors[layer.filter].values != NULL && shape->rank > 1 &&
+           (layer.bias == TARSIA_NONE ||
+            (quantizer->tensors[layer.bias].values != NULL &&
+             element_count(quantizer->graph, layer.bias) ==
+                 (size_t)shape->dimensions[channel_axis(node, shape)]));
 }
 
 static const char *activations_obstacle(const struct quantizer *quantizer, int32_t id) {
@@ -200,7 +211,7 @@ static tarsia_status survey_node(struct quantizer *quantizer, int32_t id, bool c
         TRY(widen(quantizer, layer.bias != TARSIA_NONE ? layer.bias : layer.filter));
     }
     if (is_excluded(quantizer, id)) {
-        plan->reason = "it was asked to";
+        plan->reason = "it is among the nodes to keep";
     } else if (!only_weights) {
         plan->reason = activations_obstacle(quantizer, id);
     }
