@@ -12,7 +12,7 @@
 #   make bench-executors time the parallel executor beside the linear one
 #   make bench-arm-loops spills and multiplier use in the Arm kernels, by llvm-mca
 #   make bench-plans     measure the memory planner; options go in ARGS
-#   make bench-accuracy  train and fine-tune, and check the exports with LiteRT
+#   make bench-accuracy  train, fine-tune and quantise, and check the exports with LiteRT
 #   make bench-train     compare training with PyTorch; ARGS="--torch-python FILE"
 #   make lint       clang-format, clang-tidy, ESLint, ruff and mypy
 #   make format     rewrite the sources in the project's format

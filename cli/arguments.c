@@ -161,22 +161,15 @@ static bool apply_value(const struct option_row *row, const char *value,
     case KEY_SOLVER:
         arguments->problem.solving.solver = value;
         return check_solver_name(option, value);
-    case KEY_TYPE:
-    case KEY_IO_TYPE:
-    case KEY_INPUT_TYPE:
-    case KEY_OUTPUT_TYPE:
-    case KEY_SAMPLES:
-    case KEY_KEEP_FLOAT:
-    case KEY_RANGES:
-    case KEY_SAVE_RANGES:
-        return parse_quantize_value(row->key, option, value, &arguments->quantize);
     case KEY_OUTPUT:
     case KEY_DOT:
     case KEY_TRACE:
         *(row->groups == OPTIONS_RUN ? &arguments->output_folder : &arguments->output_file) = value;
         return true;
     default:
-        return parse_train_value(row->key, option, value, &arguments->train);
+        return row->groups == OPTIONS_QUANTIZE
+                   ? parse_quantize_value(row->key, option, value, arguments)
+                   : parse_train_value(row->key, option, value, &arguments->train);
     }
 }
 

@@ -30,7 +30,8 @@ static const char *port_type_name(size_t index) {
 }
 
 bool parse_quantize_value(enum option_key key, const char *option, const char *text,
-                          struct quantize_arguments *quantize) {
+                          struct arguments *arguments) {
+    struct quantize_arguments *quantize = &arguments->quantize;
     switch (key) {
     case KEY_TYPE:
         return parse_choice(option, text, quantize_kind_name, &quantize->kind);
@@ -48,9 +49,11 @@ bool parse_quantize_value(enum option_key key, const char *option, const char *t
     case KEY_SAVE_RANGES:
         quantize->saved_ranges = text;
         return true;
-    default:
+    case KEY_SAMPLES:
         return parse_integer(option, text, (struct integer_range){1, INT32_MAX},
                              &quantize->samples);
+    default:
+        return parse_train_value(key, option, text, &arguments->train);
     }
 }
 

@@ -22,7 +22,7 @@ struct quantize_arguments {
 
 // `option` is the name to blame.
 bool parse_quantize_value(enum option_key key, const char *option, const char *text,
-                          struct quantize_arguments *quantize);
+                          struct arguments *arguments);
 
 // Checks that the options go together.
 bool check_quantize_usage(const struct arguments *arguments);

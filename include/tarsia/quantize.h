@@ -24,7 +24,8 @@ TARSIA_API tarsia_status tarsia_ranges_create(const tarsia_model *model, tarsia_
 TARSIA_API void tarsia_ranges_destroy(tarsia_ranges *ranges);
 
 // The kept_tensors of a session that is to be recorded. `subgraph` is that of the session's
-// signature, or 0. The list lives as long as `ranges`, and is empty for a number out of range.
+// signature, or 0, and a session keeps tensors only for the signature that it was made with. The
+// list lives as long as `ranges`, and is empty for a number out of range.
 TARSIA_API tarsia_id_list tarsia_ranges_tensors(const tarsia_ranges *ranges, size_t subgraph);
 
 // Adds the last run of such a session, before its inputs change. Runs may differ in shapes and

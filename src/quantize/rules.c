@@ -7,7 +7,6 @@ static const struct quantize_rule rules[] = {
     {&operator_depthwise_conv_2d, FORM_LAYER, .versions = {3, 1, 5}},
     {&operator_fully_connected, FORM_LAYER, .versions = {4, 1, 7}},
     {&operator_transpose_conv, FORM_LAYER, .versions = {2, 1, 3}},
-    {&operator_transpose_conv_bias, FORM_LAYER, .versions = {0}},
 
     {&operator_batch_matmul, FORM_PRODUCT, .versions = {2, 0, 3}},
     {&operator_mul, FORM_PRODUCT, .versions = {3, 3, 4}},

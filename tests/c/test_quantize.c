@@ -228,26 +228,24 @@ static bool try_quantizing(tarsia_model *source, int kind) {
 
 static void mutants_are_quantised_or_refused(void **state) {
     (void)state;
-    struct written original = {0};
     size_t size = 0;
-    const char *bytes = tarsia_model_bytes(model, &size);
-    assert_true(append(&original, bytes, size));
+    const void *original = tarsia_model_bytes(model, &size);
+    unsigned char *bytes = memcpy(checked_allocate(size), original, size);
     struct random random = {1};
     size_t quantized = 0;
     for (int mutant = 0; mutant < MUTANTS; mutant++) {
-        unsigned char *byte = &original.bytes[random_between(&random, 0, (int32_t)size - 1)];
+        unsigned char *byte = &bytes[random_between(&random, 0, (int32_t)size - 1)];
         const unsigned char kept = *byte;
         const unsigned choices[] = {kept + 1U, kept + 4U, kept - 4U, 0, 0xFF, random_bits(&random)};
         *byte = (unsigned char)choices[random_between(&random, 0, 5)];
         tarsia_model *source = NULL;
-        if (tarsia_model_open_buffer(original.bytes, original.size, NULL, &source, NULL) ==
-            TARSIA_OK) {
+        if (tarsia_model_open_buffer(bytes, size, NULL, &source, NULL) == TARSIA_OK) {
             quantized += try_quantizing(source, mutant % KIND_COUNT);
         }
         tarsia_model_close(source);
         *byte = kept;
     }
-    free(original.bytes);
+    free(bytes);
     assert_in_range(quantized, MUTANTS / 10, MUTANTS - MUTANTS / 10);
 }
 

@@ -7,12 +7,14 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from cli_support import editable
 from model_builder import Encoding, build_model, constant, indices
+from PIL import Image
 from quantize_support import (
     RESOLVERS,
     SAMPLES,
     Network,
     Outcome,
     data_options,
+    litert_runs,
     quantize,
     relative_error,
 )
@@ -251,6 +253,15 @@ def test_a_real_model_runs_in_litert(space, corpus, net, name, kind, tolerance):
     report = space.json(*words)
     outcome = Outcome(path.read_bytes(), (space.folder / "small.tflite").read_bytes(), data, report)
     outcome.assert_within(tolerance, RESOLVERS[:2])
+
+
+def test_a_custom_operator_keeps_the_constant_weights_that_xnnpack_needs(space, corpus):
+    path = corpus / "models/mediapipe/selfie_segmentation.tflite"
+    space.call("quantize", path, "--type", "weights-int16", "-o", "small.tflite")
+    portrait = Image.open(corpus / "inputs/coral/grace_hopper.bmp").resize((256, 256))
+    data = [np.float32([[portrait]]) / 255]
+    (found,) = litert_runs((space.folder / "small.tflite").read_bytes(), data)
+    assert relative_error(found, litert_runs(path.read_bytes(), data)[0]) < 0.02
 
 
 def test_a_circle_model_becomes_either_format(space, corpus, net):
