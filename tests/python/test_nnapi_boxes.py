@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from nnapi_cases import (
     check,
+    check_declarations,
     compile_operation,
     draw,
     in_layout,
@@ -136,6 +137,15 @@ def test_keypoints_are_the_tops_of_quadratic_hills(library, nchw):
     boxes = draw_boxes(random, 2)
     places = boxes[:, None, :2] + (tops + 0.5) / 6 * (boxes[:, None, 2:] - boxes[:, None, :2])
     check(library, "HEATMAP_MAX_KEYPOINT", [in_layout(maps, nchw), boxes, nchw], heights, places)
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_a_nearly_flat_ridge_moves_its_keypoint_only_in_float32(library, half):
+    """Across the ridge the bend is -2, and along it -2^-12: the determinant is 2^-11."""
+    heatmap = np.array([-3, 0, -1])[:, None] * 2.0**-14 + np.array([-1, 0, -1])
+    inputs = [heatmap.reshape(1, 3, 3, 1), [[0.0, 0, 3, 3]], False]
+    expected = np.zeros((1, 1)), [[[1.5, 1.5 if half else 1.75]]]
+    check_declarations(library, "HEATMAP_MAX_KEYPOINT", inputs, expected, half)
 
 
 def test_box_transform(library):

@@ -7,6 +7,7 @@
 enum {
     HEATMAPS,
     BOXES,
+    FLATNESS, // a quadratic this close to having no extremum does not move the peak
     INPUT_COUNT,
 };
 
@@ -16,15 +17,14 @@ enum {
     OUTPUT_COUNT,
 };
 
-// Android's: a peak moves no further than the edge of its neighbours, and not at all where the
-// quadratic is this close to having no extremum.
+// A peak moves no further than the edge of its neighbours.
 static const float longest_shift = 1.5F;
-static const float flatness = 1e-5F;
 
 struct heatmap {
     const float *values;
     int32_t size;
     size_t stride; // from one pixel to the next
+    float flatness;
 };
 
 struct peak {
@@ -66,7 +66,7 @@ static struct peak refine(const struct heatmap *map, int32_t x, int32_t y) {
                          value_at(map, x + 1, y - 1) + value_at(map, x - 1, y - 1)) /
                         4;
     const float determinant = bend_x * bend_y - twist * twist;
-    if (fabsf(determinant) < flatness + flatness * (bend_x * bend_y)) {
+    if (fabsf(determinant) < map->flatness + map->flatness * (bend_x * bend_y)) {
         return (struct peak){center, {(float)x, (float)y}};
     }
     float shift_x = (twist * slope_y - bend_y * slope_x) / determinant;
@@ -99,7 +99,8 @@ static tarsia_status run(const tarsia_custom_call *call, tarsia_error *error) {
     for (int32_t index = 0; index < dimension(call, BOXES, 0); index++, box++) {
         TRY_STATUS(expect_ordered_corners(box, error));
         for (size_t keypoint = 0; keypoint < keypoints; keypoint++) {
-            const struct peak peak = find_peak(&(struct heatmap){maps + keypoint, size, keypoints});
+            const struct heatmap map = {maps + keypoint, size, keypoints, real_at(call, FLATNESS)};
+            const struct peak peak = find_peak(&map);
             *scores++ = peak.score;
             for (size_t axis = 0; axis < BOX_AXES; axis++) {
                 const float share = (peak.position[axis] + 0.5F) / (float)size;

@@ -132,17 +132,21 @@ enum {
 struct custom_form {
     size_t image_count; // of the first inputs; if there are any, the last input is their layout
     bool gives_image;
-    bool gives_count; // after the outputs: how many of their rows are filled
+    bool gives_count;          // after the outputs: how many of their rows are filled
+    const int32_t *last_input; // if there is one more than the operation has
 };
 
 static void lower_custom_form(struct builder *builder, struct custom_form form) {
     const size_t layout = input_count(builder) - 1;
-    const size_t count = form.image_count == 0 ? input_count(builder) : layout;
+    size_t count = form.image_count == 0 ? input_count(builder) : layout;
     int32_t inputs[MOST_CUSTOM_INPUTS];
     for (size_t position = 0; position < count; position++) {
         const int32_t tensor = real_input(builder, position);
         inputs[position] =
             position < form.image_count ? to_channels_last(builder, tensor, layout) : tensor;
+    }
+    if (form.last_input != NULL) {
+        inputs[count++] = *form.last_input;
     }
     const size_t result_count = output_count(builder);
     const size_t node_outputs = result_count + form.gives_count;
@@ -173,8 +177,11 @@ void lower_regions(struct builder *builder) {
     lower_custom_form(builder, (struct custom_form){.image_count = 1, .gives_image = true});
 }
 
+// The bounds are Android's. Rounding to float16 bends a flat map more.
 void lower_keypoints(struct builder *builder) {
-    lower_custom_form(builder, (struct custom_form){.image_count = 1});
+    const bool is_half = type_element(input_type(builder, 0)) == TARSIA_FLOAT16;
+    const int32_t flatness = real_constant(builder, is_half ? 1e-3F : 1e-5F);
+    lower_custom_form(builder, (struct custom_form){.image_count = 1, .last_input = &flatness});
 }
 
 void lower_box_limit(struct builder *builder) {
