@@ -1,11 +1,12 @@
 """NNAPI's operations on images against NumPy, in every form of padding, layout and type."""
 
+import dataclasses
 import itertools
 
 import numpy as np
 import pytest
-from nnapi_cases import activate, check, draw, in_layout, library, quantized, reals_of
-from nnapi_driver import Operand
+from nnapi_cases import activate, check, draw, in_layout, library, operand_of, quantized, reals_of
+from nnapi_driver import Compiled, Operand, assert_close
 
 __all__ = ["library"]
 
@@ -92,6 +93,35 @@ def test_convolutions(library, name, kind, padding, nchw):
     parameters = [*padding_operands(padding), 2, 1, *split, 1, nchw, *dilations[::-1]]
     expected = in_layout(encode(activate(sums, 1)), nchw)
     check(library, name, [in_layout(image, nchw), *weights, *parameters], expected)
+
+
+@layouts
+@encodings
+def test_a_layer_feeds_both_the_next_and_the_caller(library, kind, nchw):
+    random = np.random.default_rng(8)
+    (image, *first), (values, *first_reals), encode = layer(
+        random, kind, (1, 5, 6, 3), (4, 2, 2, 3)
+    )
+    (_, *second), (_, kernel, bias), _ = layer(random, kind, (1, 5, 6, 4), (2, 1, 1, 4))
+    middle = operand_of(
+        encode(convolve(values, first_reals[0], SAME, (1, 1)) + first_reals[1]), False
+    )
+    image = operand_of(in_layout(image, nchw), False)
+    result = dataclasses.replace(middle, dims=(), value=None)
+    constants = [operand_of(value, False) for value in (*first, *second, SAME, 1, 0, nchw)]
+    operands = [dataclasses.replace(image, value=None), *constants, result, result]
+    layers = [
+        ("CONV_2D", [0, 1, 2, 5, 6, 6, 7, 8], [9]),
+        ("CONV_2D", [9, 3, 4, 5, 6, 6, 7, 8], [10]),
+    ]
+    found = Compiled(library, operands, layers, [0], [9, 10]).run([image.value], [120, 60])
+    between, last = (output.transpose(0, 2, 3, 1) if nchw else output for output in found)
+    assert_close(between, middle.value)
+    if kind != "float":  # a step of the bias follows the scale of the layer's input
+        between, bias = reals_of(dataclasses.replace(middle, value=between)), bias * 5
+    assert_close(
+        last, operand_of(encode(convolve(between, kernel, SAME, (1, 1)) + bias), False).value
+    )
 
 
 @layouts

@@ -1,5 +1,7 @@
 #include "lowering/builder.h"
 
+#include <string.h>
+
 tarsia_attribute integer_attribute(const char *name, int32_t value) {
     return (tarsia_attribute){.name = name, .kind = TARSIA_ATTRIBUTE_INTEGER, .integer = value};
 }
@@ -131,6 +133,13 @@ int32_t emit(struct builder *builder, const char *name, tarsia_id_list inputs,
 
 int32_t apply(struct builder *builder, const char *name, tarsia_id_list inputs) {
     return emit(builder, name, inputs, NULL, encoding_of(builder, inputs.ids[0]));
+}
+
+tarsia_id_list sources_of(const struct builder *builder, int32_t tensor, const char *name) {
+    const int32_t producer = tarsia_graph_tensor_producer(builder->graph, tensor);
+    const tarsia_node *node = tarsia_graph_node(builder->graph, producer);
+    return node != NULL && strcmp(node->operator_name, name) == 0 ? node->inputs
+                                                                  : (tarsia_id_list){0};
 }
 
 // ---- Common formulas ----

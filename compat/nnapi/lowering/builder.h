@@ -18,10 +18,9 @@ struct builder {
     const struct binding *inputs; // NULL before any execution
     const struct operation *operation;
     struct lowered *lowered;
-    int32_t *tensors;        // for each operand, once it has one
-    int32_t *signed_tensors; // for each uint8 operand, any int8 tensor with the same real values
-    int32_t *graph_inputs;   // for each of lowered->sources
-    bool needs_execution;    // why it stopped
+    int32_t *tensors;      // for each operand, once it has one
+    int32_t *graph_inputs; // for each of lowered->sources
+    bool needs_execution;  // why it stopped
 };
 
 // A tensor's type, with the scale and zero point of a quantised one.
@@ -84,6 +83,9 @@ void add_ordering(struct builder *builder, int32_t before, int32_t after);
 int32_t emit(struct builder *builder, const char *name, tarsia_id_list inputs,
              const struct attributes *attributes, struct encoding encoding);
 int32_t apply(struct builder *builder, const char *name, tarsia_id_list inputs);
+
+// The inputs of the node that writes the tensor, if it is this operator; else none.
+tarsia_id_list sources_of(const struct builder *builder, int32_t tensor, const char *name);
 
 // ---- Common formulas ----
 

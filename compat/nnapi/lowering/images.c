@@ -73,25 +73,20 @@ static struct encoding layer_encoding(const struct builder *builder, struct enco
 
 // A run of such layers stays in int8: conversions that nothing reads are simplified away.
 static int32_t layer_input(struct builder *builder, size_t layout) {
-    int32_t image = input(builder, IMAGE);
-    if (changes_sign(builder)) {
-        const int32_t twin = builder->signed_tensors[builder->operation->inputs.indices[IMAGE]];
-        image = twin != TARSIA_NONE
-                    ? twin
-                    : convert(builder, image, layer_encoding(builder, encoding_of(builder, image)));
-    }
-    return to_channels_last(builder, image, layout);
+    const int32_t image = input(builder, IMAGE);
+    const struct encoding encoding = layer_encoding(builder, encoding_of(builder, image));
+    const tarsia_id_list sources = sources_of(builder, image, "quantize");
+    const bool has_twin =
+        sources.count != 0 && encodings_equal(encoding_of(builder, sources.ids[0]), encoding);
+    return to_channels_last(builder, has_twin ? sources.ids[0] : convert(builder, image, encoding),
+                            layout);
 }
 
 static void finish_layer(struct builder *builder, const char *name, tarsia_id_list inputs,
                          const struct attributes *attributes, size_t layout) {
     const struct encoding encoding = layer_encoding(builder, output_encoding(builder, 0));
-    const int32_t result =
-        from_channels_last(builder, emit(builder, name, inputs, attributes, encoding), layout);
-    if (changes_sign(builder)) {
-        builder->signed_tensors[builder->operation->outputs.indices[0]] = result;
-    }
-    set_output(builder, 0, result);
+    const int32_t result = emit(builder, name, inputs, attributes, encoding);
+    set_output(builder, 0, from_channels_last(builder, result, layout));
 }
 
 // `skipped` parameters lie between the strides and the activation.

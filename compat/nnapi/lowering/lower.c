@@ -19,7 +19,6 @@ static void open_builder(struct builder *builder) {
         builder->status = add_custom_operators(builder->graph, builder->error);
     }
     builder->tensors = new_tensor_table(builder);
-    builder->signed_tensors = new_tensor_table(builder);
     builder->graph_inputs = new_tensor_table(builder);
     builder->lowered->sources = allocate(builder, model->operand_count, sizeof(uint32_t));
     builder->lowered->is_parameter = allocate(builder, model->inputs.count, sizeof(bool));
@@ -28,7 +27,6 @@ static void open_builder(struct builder *builder) {
 static tarsia_status close_builder(struct builder *builder) {
     tarsia_graph_destroy(builder->graph);
     free(builder->tensors);
-    free(builder->signed_tensors);
     free(builder->graph_inputs);
     return builder->needs_execution ? TARSIA_OK : builder->status;
 }

@@ -260,12 +260,30 @@ void finish_with(struct builder *builder, const char *name, tarsia_id_list input
 
 // ---- Images ----
 
+static const int32_t channels_first[] = {0, 3, 1, 2};
+
+static bool puts_channels_first(const tarsia_tensor *permutation) {
+    return permutation->data != NULL && permutation->data_bytes == sizeof(channels_first) &&
+           memcmp(permutation->data, channels_first, sizeof(channels_first)) == 0;
+}
+
+// A run of NCHW operations stays in NHWC: transposes that nothing reads are simplified away.
 int32_t to_channels_last(struct builder *builder, int32_t image, size_t layout) {
-    return optional_parameter(builder, layout, 0) != 0 ? transpose(builder, image, LIST(0, 2, 3, 1))
-                                                       : image;
+    if (optional_parameter(builder, layout, 0) == 0) {
+        return image;
+    }
+    const tarsia_id_list sources = sources_of(builder, image, "transpose");
+    if (sources.count != 0 &&
+        puts_channels_first(tarsia_graph_tensor(builder->graph, sources.ids[1])) &&
+        encodings_equal(encoding_of(builder, sources.ids[0]), encoding_of(builder, image))) {
+        return sources.ids[0];
+    }
+    return transpose(builder, image, LIST(0, 2, 3, 1));
 }
 
 int32_t from_channels_last(struct builder *builder, int32_t image, size_t layout) {
-    return optional_parameter(builder, layout, 0) != 0 ? transpose(builder, image, LIST(0, 3, 1, 2))
-                                                       : image;
+    if (optional_parameter(builder, layout, 0) == 0) {
+        return image;
+    }
+    return transpose(builder, image, (tarsia_id_list){channels_first, COUNT_OF(channels_first)});
 }

@@ -60,6 +60,11 @@ static void operations_and_the_interface_are_checked(void **state) {
            Model_addOperation(model, ANEURALNETWORKS_COS_EX, INDICES(LEFT), INDICES(SUM)));
     EXPECT(BAD_DATA, Model_addOperationEx(model, (OperationCodeEx)ANEURALNETWORKS_ABS,
                                           INDICES(LEFT), INDICES(SUM)));
+    for (int32_t code = 0; code <= ANEURALNETWORKS_RESIZE_NEAREST_NEIGHBOR + 1; code++) {
+        const OperationCodeEx extended = (OperationCodeEx)(ANEURALNETWORKS_CAST_EX + code);
+        EXPECT(BAD_DATA, Model_addOperation(model, code, INDICES(ACTIVATION), INDICES(SUM)));
+        EXPECT(BAD_DATA, Model_addOperationEx(model, extended, INDICES(ACTIVATION), INDICES(SUM)));
+    }
     add_sum(model);
 
     EXPECT(UNEXPECTED_NULL, Model_identifyInputsAndOutputs(model, INDICES(LEFT), 1, NULL));
