@@ -90,10 +90,13 @@ def test_casts_round_and_saturate(library):
     assert found[0] == np.float32(np.float16(0.1))
 
 
-def test_a_reduction_to_nothing_gives_the_declared_vector(library):
-    inputs = [operand_of(value, False) for value in ([[1.0, 2.0], [3.0, 6.0]], [0, 1], 0)]
-    compiled = compile_operation(library, "MEAN", inputs, [Operand("TENSOR_FLOAT32", (0,))], [0])
-    assert compiled.run([inputs[0].value], [1])[0].tolist() == [3]
+def test_a_result_with_no_axis_left_is_a_vector(library):
+    values = np.array([[1.0, 2.0], [3.0, 6.0]])
+    check(library, "MEAN", [values, [0, 1], 0], [3.0])
+    check(library, "MEAN", [values, [0], 1], [[2.0, 4.0]])
+    check(library, "ARGMAX", [values[0], 0], [1])
+    check(library, "SQUEEZE", [values[:1, :1], [0, 1]], [1.0])
+    check(library, "STRIDED_SLICE", [values, [1, 0], [2, 1], [1, 1], 0, 0, 3], [3.0])
 
 
 def test_sparse_projections_differ_by_the_row_number(library):

@@ -67,9 +67,18 @@ void lower_cast(struct builder *builder) {
 
 // ---- Reductions ----
 
+// Only an output that is declared with two or more axes is sure to have one.
 void set_reduced_output(struct builder *builder, int32_t tensor) {
-    const bool is_vector = output_type(builder, 0)->shape.rank == 1;
-    set_output(builder, 0, is_vector ? reshape(builder, tensor, LIST(-1)) : tensor);
+    if (output_type(builder, 0)->shape.rank < 2) {
+        const int32_t one = vector_constant(builder, LIST(1));
+        const int32_t shape = emit(builder, "shape", LIST(tensor), NULL, INTEGER_ENCODING);
+        const int32_t longer = concatenate(builder, LIST(shape, one), 0);
+        const int32_t rank = apply(builder, "maximum", LIST(rank_of(builder, tensor), one));
+        const int32_t sizes =
+            apply(builder, "slice", LIST(longer, vector_constant(builder, LIST(0)), rank));
+        tensor = apply(builder, "reshape", LIST(tensor, sizes));
+    }
+    set_output(builder, 0, tensor);
 }
 
 static void reduce(struct builder *builder, const struct attributes *attributes) {
