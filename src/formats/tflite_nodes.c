@@ -7,6 +7,7 @@
 #include "formats/custom.h"
 #include "formats/tflite_loader.h"
 #include "formats/tflite_operators.h"
+#include "ops/cell.h"
 
 // By the schema's codes.
 static const char *const paddings[] = {"same", "valid"};
@@ -167,6 +168,10 @@ static tarsia_status read_option(const struct tflite_option *option, struct flat
     case OPTION_ACTIVATION:
         TRY(read_choice(flatbuffer_int8(table, option->field), activations, COUNT_OF(activations),
                         &value, error));
+        break;
+    case OPTION_CELL_ACTIVATION:
+        TRY(read_choice(flatbuffer_int8(table, option->field), cell_activation_choices,
+                        CELL_ACTIVATION_LOGISTIC, &value, error));
         break;
     case OPTION_LIST:
     case OPTION_SHAPE:

@@ -13,6 +13,7 @@ enum tflite_option_kind {
     OPTION_REAL,
     OPTION_PADDING,
     OPTION_ACTIVATION,
+    OPTION_CELL_ACTIVATION, // also tanh and sign_bit; files have no code for logistic
     OPTION_LIST,
     OPTION_SHAPE, // a list in which [0] is an old spelling of a scalar's shape
     OPTION_TEXT,

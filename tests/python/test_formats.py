@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from cli_support import echo_model, editable, pack, signature, tensor
-from model_builder import Encoding, Node, Tensor, constant, variable
+from model_builder import Encoding, Node, Tensor, build_model, constant, state, variable
 
 pytest_plugins = ["cli_workspace"]
 
@@ -194,6 +194,14 @@ def encoded(scales, zero_points, axis=0):
 )
 def test_contradictions(space, model, part, fields, phrase):
     space.refuses(["inspect", space.model(change(model, part, **fields))], phrase)
+
+
+def test_a_cell_has_only_the_schemas_activations(space):
+    square = constant(np.ones((2, 2), np.float32))
+    inputs = [variable(np.ones((1, 2), np.float32)), square, square, constant(np.float32([1, 1]))]
+    options = {"fusedActivationFunction": 6}
+    cell = Node("RNN", [*inputs, state(np.float32, (1, 2))], Tensor(np.float32), options)
+    space.refuses(["inspect", space.model(build_model([cell]))], "a known activation, found code 6")
 
 
 def test_a_vector_may_claim_any_axis_and_share_one_zero_point(space):

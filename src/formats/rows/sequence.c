@@ -10,21 +10,21 @@
 #include "ops/quantized.h"
 
 static const struct tflite_option rnn_options[] = {
-    {"activation", 0, OPTION_CHOICE},
+    {"activation", 0, OPTION_CELL_ACTIVATION},
     {"asymmetric_inputs", 1, OPTION_FLAG},
     {0},
 };
 
 static const struct tflite_option sequence_rnn_options[] = {
     {"time_major", 0, OPTION_FLAG},
-    {"activation", 1, OPTION_CHOICE},
+    {"activation", 1, OPTION_CELL_ACTIVATION},
     {"asymmetric_inputs", 2, OPTION_FLAG},
     {0},
 };
 
 static const struct tflite_option bidirectional_rnn_options[] = {
     {"time_major", 0, OPTION_FLAG},
-    {"activation", 1, OPTION_CHOICE},
+    {"activation", 1, OPTION_CELL_ACTIVATION},
     {"merge_outputs", 2, OPTION_FLAG},
     {"asymmetric_inputs", 3, OPTION_FLAG},
     {0},
@@ -32,22 +32,22 @@ static const struct tflite_option bidirectional_rnn_options[] = {
 
 static const struct tflite_option svdf_options[] = {
     {"rank", 0, OPTION_INTEGER},
-    {"activation", 1, OPTION_CHOICE},
+    {"activation", 1, OPTION_CELL_ACTIVATION},
     {"asymmetric_inputs", 2, OPTION_FLAG},
     {0},
 };
 
 static const struct tflite_option lstm_options[] = {
-    {"activation", 0, OPTION_CHOICE},      {"cell_clip", 1, OPTION_REAL},
-    {"projection_clip", 2, OPTION_REAL},   {"kernel", 3, OPTION_CHOICE},
-    {"asymmetric_inputs", 4, OPTION_FLAG}, {0},
+    {"activation", 0, OPTION_CELL_ACTIVATION}, {"cell_clip", 1, OPTION_REAL},
+    {"projection_clip", 2, OPTION_REAL},       {"kernel", 3, OPTION_CHOICE},
+    {"asymmetric_inputs", 4, OPTION_FLAG},     {0},
 };
 
 // Field 5, whether the recurrent weights are diagonal, follows from their rank.
 static const struct tflite_option sequence_lstm_options[] = {
-    {"activation", 0, OPTION_CHOICE},      {"cell_clip", 1, OPTION_REAL},
-    {"projection_clip", 2, OPTION_REAL},   {"time_major", 3, OPTION_FLAG},
-    {"asymmetric_inputs", 4, OPTION_FLAG}, {0},
+    {"activation", 0, OPTION_CELL_ACTIVATION}, {"cell_clip", 1, OPTION_REAL},
+    {"projection_clip", 2, OPTION_REAL},       {"time_major", 3, OPTION_FLAG},
+    {"asymmetric_inputs", 4, OPTION_FLAG},     {0},
 };
 
 enum {
@@ -55,7 +55,7 @@ enum {
 };
 
 static const struct tflite_option bidirectional_lstm_options[] = {
-    {"activation", 0, OPTION_CHOICE},
+    {"activation", 0, OPTION_CELL_ACTIVATION},
     {"cell_clip", 1, OPTION_REAL},
     {"projection_clip", 2, OPTION_REAL},
     {"merge_outputs", 3, OPTION_FLAG},
