@@ -79,6 +79,26 @@ int ANeuralNetworksCompilation_setCaching(ANeuralNetworksCompilation *compilatio
     return compilation_check_stage(compilation, STAGE_OPEN);
 }
 
+// An output's shape is settled only if it depends on no input's shape that is still to come.
+static tarsia_status check_outputs(const ANeuralNetworksModel *model, const tarsia_program *program,
+                                   tarsia_error *error) {
+    for (size_t index = 0; index < model->inputs.count; index++) {
+        if (!type_is_complete(&model->operands[model->inputs.indices[index]].type)) {
+            return TARSIA_OK;
+        }
+    }
+    for (size_t index = 0; index < model->outputs.count; index++) {
+        const tarsia_tensor *output = tarsia_program_output(program, index);
+        if ((output->flags & TARSIA_TENSOR_DYNAMIC) == 0 &&
+            !shape_fits(&output->shape,
+                        &model->operands[model->outputs.indices[index]].type.shape)) {
+            return fail(error, TARSIA_INVALID_MODEL,
+                        "output %zu does not have the shape that was declared", index);
+        }
+    }
+    return TARSIA_OK;
+}
+
 int ANeuralNetworksCompilation_finish(ANeuralNetworksCompilation *compilation) {
     TRY(compilation_check_stage(compilation, STAGE_OPEN));
     tarsia_error error;
@@ -86,6 +106,10 @@ int ANeuralNetworksCompilation_finish(ANeuralNetworksCompilation *compilation) {
     struct variant *variant = compilation->variants;
     if (variant != NULL) {
         status = variant_open_session(variant, compilation->threads, &variant->idle, &error);
+    }
+    if (variant != NULL && status == TARSIA_OK) {
+        status = check_outputs(compilation->model, tarsia_session_program(variant->idle->session),
+                               &error);
     }
     compilation->stage = status == TARSIA_OK ? STAGE_FINISHED : STAGE_INVALID;
     return result_of(status, &error, ANEURALNETWORKS_BAD_DATA);

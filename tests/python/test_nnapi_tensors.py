@@ -136,6 +136,20 @@ def test_einsum_refuses_an_equation(library, equation):
         check(library, "EINSUM_EX", [np.ones((2, 2)), text], np.ones(2))
 
 
+@pytest.mark.parametrize(
+    ("name", "inputs", "output"),
+    [
+        ("SOFTMAX", [np.ones((2, 2)), 1.0, -3], np.ones((2, 2))),
+        ("SOFTMAX", [np.ones((2, 2)), 1.0, 2], np.ones((2, 2))),
+        ("L2_NORMALIZATION", [np.ones((2, 2)), -4], np.ones((2, 2))),
+        ("ADD", [np.ones(2), np.ones(2), 0], np.ones(3)),
+    ],
+)
+def test_wrong_axis_or_output_shape_fails_the_compilation(library, name, inputs, output):
+    with pytest.raises(ResultError, match="Compilation_finish returned 4"):
+        check(library, name, inputs, output)
+
+
 def test_other_additions_of_one(library):
     random = np.random.default_rng(5)
     values, row = draw(random, 2, 4, 5), draw(random, 5)

@@ -105,7 +105,13 @@ static int32_t exchange_with_last(struct builder *builder, int32_t tensor, int32
     const int32_t last = apply(builder, "sub", LIST(rank, integer_constant(builder, 1)));
     int32_t chosen = integer_constant(builder, axis);
     if (axis < 0) {
-        chosen = apply(builder, "add", LIST(chosen, rank));
+        // One that is still negative must not wrap again, so it becomes one that no transpose
+        // takes.
+        const int32_t wrapped = apply(builder, "add", LIST(chosen, rank));
+        const int32_t is_too_low = emit(
+            builder, "less", LIST(wrapped, integer_constant(builder, 0)), NULL, BOOLEAN_ENCODING);
+        chosen =
+            emit(builder, "select_v2", LIST(is_too_low, rank, wrapped), NULL, INTEGER_ENCODING);
     }
     const int32_t axes = count_up(builder, rank);
     const int32_t is_last = emit(builder, "equal", LIST(axes, last), NULL, BOOLEAN_ENCODING);
