@@ -24,6 +24,17 @@ static bool make_tensors(const struct entry *entry, tarsia_id_list list) {
     return true;
 }
 
+static bool list_variables(struct entry *entry) {
+    int32_t *ids = calloc(tarsia_graph_tensor_count(entry->graph) + 1, sizeof(*ids));
+    entry->variables = (tarsia_id_list){ids, 0};
+    for (int32_t id = 0; ids != NULL && tarsia_graph_tensor(entry->graph, id) != NULL; id++) {
+        if ((tarsia_graph_tensor(entry->graph, id)->flags & TARSIA_TENSOR_STATE) != 0) {
+            ids[entry->variables.count++] = id;
+        }
+    }
+    return ids != NULL && make_tensors(entry, entry->variables);
+}
+
 bool entry_open(struct entry *entry) {
     const tarsia_id_list inputs = tarsia_graph_inputs(entry->graph);
     if (entry->tensors != NULL) {
@@ -32,7 +43,7 @@ bool entry_open(struct entry *entry) {
     entry->tensors = calloc(tarsia_graph_tensor_count(entry->graph) + 1, sizeof(TfLiteTensor *));
     entry->shapes = calloc(inputs.count + 1, sizeof(*entry->shapes));
     if (entry->tensors == NULL || entry->shapes == NULL || !make_tensors(entry, inputs) ||
-        !make_tensors(entry, tarsia_graph_outputs(entry->graph))) {
+        !make_tensors(entry, tarsia_graph_outputs(entry->graph)) || !list_variables(entry)) {
         entry_close(entry);
         return false;
     }
@@ -50,6 +61,8 @@ void entry_close(struct entry *entry) {
     }
     free(entry->tensors);
     free(entry->shapes);
+    free((void *)entry->variables.ids);
+    entry->variables = (tarsia_id_list){0};
     entry->tensors = NULL;
     entry->shapes = NULL;
 }
@@ -98,6 +111,11 @@ TfLiteStatus entry_resize(const TfLiteInterpreter *interpreter, struct entry *en
 static void show_session(const struct entry *entry, tarsia_session *session, bool has_run) {
     const tarsia_id_list inputs = tarsia_graph_inputs(entry->graph);
     const tarsia_id_list outputs = tarsia_graph_outputs(entry->graph);
+    for (size_t index = 0; index < entry->variables.count; index++) {
+        const int32_t id = entry->variables.ids[index];
+        tensor_update(entry->tensors[id], tarsia_graph_tensor(entry->graph, id),
+                      tarsia_session_tensor_data(session, id));
+    }
     for (size_t index = 0; index < outputs.count; index++) {
         tarsia_tensor output = *tarsia_session_output(session, index);
         const bool is_known = has_run || (output.flags & TARSIA_TENSOR_DYNAMIC) == 0;
@@ -131,6 +149,7 @@ static tarsia_status create_session(TfLiteInterpreter *interpreter, const struct
         .signature = entry->signature,
         .shapes = entry->shapes,
         .shape_count = tarsia_graph_inputs(entry->graph).count,
+        .kept_tensors = entry->variables,
         .free_shapes = true,
     };
     if (interpreter->options.xnnpack != NULL) {

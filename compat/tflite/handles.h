@@ -46,7 +46,8 @@ struct entry {
     const char *signature;      // by which the session selects it; NULL for subgraph 0
     TfLiteTensor **tensors;     // by number, each made when it is first asked for; NULL until used
     tarsia_input_shape *shapes; // one for each input
-    bool is_allocated;          // for these shapes
+    tarsia_id_list variables;
+    bool is_allocated; // for these shapes
 };
 
 struct TfLiteInterpreter {

@@ -118,6 +118,20 @@ const TfLiteTensor *TfLiteInterpreterGetOutputTensor(const TfLiteInterpreter *in
     return TfLiteInterpreterGetTensor(interpreter, listed(outputs_of(interpreter), output_index));
 }
 
+static tarsia_id_list variables_of(const TfLiteInterpreter *interpreter) {
+    return interpreter != NULL ? interpreter->entries->variables : (tarsia_id_list){0};
+}
+
+int32_t TfLiteInterpreterGetVariableTensorCount(const TfLiteInterpreter *interpreter) {
+    return (int32_t)variables_of(interpreter).count;
+}
+
+TfLiteTensor *TfLiteInterpreterGetVariableTensor(const TfLiteInterpreter *interpreter,
+                                                 int32_t variable_index) {
+    return TfLiteInterpreterGetTensor(interpreter,
+                                      listed(variables_of(interpreter), variable_index));
+}
+
 // ---- Running ----
 
 TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterpreter *interpreter, int32_t input_index,

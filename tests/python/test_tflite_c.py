@@ -87,6 +87,25 @@ def test_real_model_is_described_and_run_alike(corpus, name):
     assert on_both(script)[1] == (ERROR, OK)
 
 
+def test_variable_tensors_can_be_saved_restored_and_reset(corpus):
+    (path,) = corpus.glob("models/*/trained_lstm.tflite")
+
+    def script(lib):
+        interpreter = lib.open(path)
+        lib.InterpreterAllocateTensors(interpreter)
+        variables = ports(lib, interpreter, "Variable")
+        yield len(variables), run_seeded(lib, interpreter, 0)
+        saved = [lib.read(tensor) for tensor in variables]
+        yield saved, run_seeded(lib, interpreter, 1)
+        for tensor, values in zip(variables, saved, strict=True):
+            lib.write(tensor, -values)
+        yield run_seeded(lib, interpreter, 1), [lib.read(tensor) for tensor in variables]
+        yield lib.InterpreterResetVariableTensors(interpreter)
+        yield [lib.read(tensor) for tensor in variables]
+
+    assert on_both(script)[0][0] == 2
+
+
 def test_constants_have_their_data_and_scales():
     def script(lib):
         interpreter = lib.open(FASHION)

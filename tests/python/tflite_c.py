@@ -59,7 +59,7 @@ class Handle(c_void_p):
 # By the end of a function's name. The rest give an int.
 RESULTS = {
     ("Create", "FromFile", "Copy", "Runner", "TensorData"): Handle,
-    ("GetTensor", "GetInputTensor", "GetOutputTensor"): POINTER(Tensor),
+    ("GetTensor", "GetInputTensor", "GetOutputTensor", "GetVariableTensor"): POINTER(Tensor),
     ("Name", "Key", "TfLiteVersion"): c_char_p,
     ("Indices",): POINTER(c_int),
     ("ByteSize",): c_size_t,

@@ -79,7 +79,7 @@ TFL_CAPI_EXPORT const int *
 TfLiteInterpreterOutputTensorIndices(const TfLiteInterpreter *interpreter);
 TFL_CAPI_EXPORT const TfLiteTensor *
 TfLiteInterpreterGetOutputTensor(const TfLiteInterpreter *interpreter, int32_t output_index);
-// Only inputs, outputs and constants have data.
+// Only inputs, outputs, constants and variable tensors have data.
 TFL_CAPI_EXPORT TfLiteTensor *TfLiteInterpreterGetTensor(const TfLiteInterpreter *interpreter,
                                                          int index);
 

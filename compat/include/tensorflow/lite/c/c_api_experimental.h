@@ -12,6 +12,12 @@ extern "C" {
 // Gives all state, resource variables included, its first values.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter *interpreter);
 
+// The variable tensors of subgraph 0, such as an LSTM's state. Their data may be read and written.
+TFL_CAPI_EXPORT int32_t
+TfLiteInterpreterGetVariableTensorCount(const TfLiteInterpreter *interpreter);
+TFL_CAPI_EXPORT TfLiteTensor *
+TfLiteInterpreterGetVariableTensor(const TfLiteInterpreter *interpreter, int32_t variable_index);
+
 // The number that TfLiteInterpreterGetTensor takes, or -1.
 TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetInputTensorIndex(const TfLiteInterpreter *interpreter,
                                                              int32_t input_index);
