@@ -68,7 +68,8 @@ class TrainOptions(ctypes.Structure):
         ("seed", c_uint64),
         ("keep_gradients", c_bool),
         ("plan_only", c_bool),
-        ("reserved", c_void_p * 16),
+        ("no_added_biases", c_size_t),
+        ("reserved", c_void_p * 15),
     )
 
 

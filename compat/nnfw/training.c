@@ -81,6 +81,7 @@ static NNFW_STATUS create_trainer(nnfw_session *session, tarsia_train_options op
     if (status == NNFW_STATUS_NO_ERROR) {
         options.run = request.options;
         options.output = TARSIA_ALL_OUTPUTS;
+        options.no_added_biases = true;
         status = session_outcome(session, tarsia_trainer_create(session->source.model, &options,
                                                                 &trainer, &session->error));
     }

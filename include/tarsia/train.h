@@ -91,7 +91,9 @@ typedef struct tarsia_train_options {
     bool keep_gradients; // see tarsia_trainer_gradient
     // The trainer describes itself and its memory, but takes none and cannot run.
     bool plan_only;
-    void *reserved[16]; // zero: room for later options
+    // If not zero, a layer without a bias is given none. It is as wide as a reserved member.
+    uintptr_t no_added_biases;
+    void *reserved[15]; // zero: room for later options
 } tarsia_train_options;
 
 TARSIA_API tarsia_status tarsia_trainer_create(tarsia_model *model,

@@ -65,6 +65,17 @@ static tarsia_status give_names(struct candidates *candidates, struct region *re
 
 // ---- Selecting ----
 
+static void drop_missing_biases(struct candidates *candidates) {
+    size_t count = 0;
+    for (size_t index = 0; index < candidates->count; index++) {
+        const struct parameter *parameter = &candidates->items[index].parameter;
+        if (parameter->source != TARSIA_NONE || parameter->description.is_fresh) {
+            candidates->items[count++] = candidates->items[index];
+        }
+    }
+    candidates->count = count;
+}
+
 static void select_last(struct candidates *candidates, size_t count) {
     size_t least = SIZE_MAX;
     for (size_t index = 0; index < candidates->count; index++) {
@@ -235,8 +246,10 @@ static tarsia_status install_all(struct trainee *trainee, const struct candidate
     return TARSIA_OK;
 }
 
-tarsia_status trainee_choose_parameters(struct trainee *trainee, const tarsia_trainable *trainable,
+tarsia_status trainee_choose_parameters(struct trainee *trainee,
+                                        const tarsia_train_options *options,
                                         struct region *temporary, tarsia_error *error) {
+    const tarsia_trainable *trainable = &options->trainable;
     tarsia_graph *graph = trainee->graph;
     bool *is_tied = region_allocate(temporary, graph->tensor_count, sizeof(bool));
     if (is_tied == NULL) {
@@ -244,6 +257,9 @@ tarsia_status trainee_choose_parameters(struct trainee *trainee, const tarsia_tr
     }
     struct candidates candidates;
     TRY(candidates_find(trainee, temporary, &candidates, error));
+    if (options->no_added_biases != 0) {
+        drop_missing_biases(&candidates);
+    }
     TRY(give_names(&candidates, graph_region(graph), error));
     TRY(select_candidates(trainee, trainable, &candidates, error));
     for (size_t index = 0; index < trainable->tied_pattern_count; index++) {

@@ -95,8 +95,7 @@ tarsia_status trainee_make(struct trainee *trainee, const tarsia_train_options *
         remove_unneeded_nodes(graph);
     }
     struct region temporary = graph_temporary_region(graph);
-    const tarsia_status status =
-        trainee_choose_parameters(trainee, &options->trainable, &temporary, error);
+    const tarsia_status status = trainee_choose_parameters(trainee, options, &temporary, error);
     region_release(&temporary);
     if (status == TARSIA_OK) {
         remove_unneeded_nodes(graph);

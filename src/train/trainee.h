@@ -33,7 +33,8 @@ tarsia_status trainee_make(struct trainee *trainee, const tarsia_train_options *
 // The two steps of that, on a verified graph.
 tarsia_status trainee_replace_head(struct trainee *trainee, const tarsia_train_options *options,
                                    tarsia_error *error);
-tarsia_status trainee_choose_parameters(struct trainee *trainee, const tarsia_trainable *trainable,
+tarsia_status trainee_choose_parameters(struct trainee *trainee,
+                                        const tarsia_train_options *options,
                                         struct region *temporary, tarsia_error *error);
 
 // Gives one of the trainee's parameters its first values.

@@ -274,6 +274,23 @@ def test_training_follows_numpy(written, tmp_path, info, recipe):
         assert_close(session.infer(x[:1]), expected.astype(np.float32), 0, "export")
 
 
+def test_training_adds_no_bias(written):
+    """The case and the losses of ONE's OneOp_FullyConnected_OptionalBias."""
+    x, y = np.float32([[1, 3], [2, 1]]), np.float32([2, 1, 5, 5] * 3 + [2, 1, 5, 6])
+    inputs = [variable(x[:1]), constant(np.zeros((8, 2), np.float32)), None]
+    nodes = [Node("FULLY_CONNECTED", inputs, Tensor(np.float32, shape=(1, 8)))]
+    loss = c_float()
+    with Session(written(build_model(nodes))) as session:
+        session.train_set_traininfo(TrainInfo(0.01, 2, 1, 1, 1, -1))
+        session.train_prepare()
+        session.train_set_input(0, x, None)
+        session.train_set_expected(0, y, None)
+        for expected in 14.4375, 13.9950, 13.5668:
+            session.train(1)
+            session.train_get_loss(0, loss)
+            assert loss.value == pytest.approx(expected, abs=1e-4)
+
+
 def test_last_operators_without_parameters_train_nothing(written):
     x, classes = samples(1)
     y = np.eye(3, dtype=np.float32)[classes]

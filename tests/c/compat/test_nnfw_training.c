@@ -57,7 +57,7 @@ static float predict(const struct layer *layer, size_t row, const float *input) 
     return sum;
 }
 
-// Gives the loss before the step.
+// Gives the loss before the step. The model has no bias, and training must add none.
 static float descend(struct layer *layer, const struct batch *batch) {
     const struct layer before = *layer;
     float loss = 0;
@@ -67,8 +67,8 @@ static float descend(struct layer *layer, const struct batch *batch) {
             const float miss = predict(&before, row, input) - batch->targets[sample][row];
             const float change = descent.learning_rate * 2 * miss / (BATCH * CLASSES);
             loss += miss * miss / (BATCH * CLASSES);
-            for (size_t feature = 0; feature <= FEATURES; feature++) {
-                layer->weights[row][feature] -= change * (feature < FEATURES ? input[feature] : 1);
+            for (size_t feature = 0; feature < FEATURES; feature++) {
+                layer->weights[row][feature] -= change * input[feature];
             }
         }
     }
