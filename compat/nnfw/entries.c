@@ -24,6 +24,7 @@ static bool fill_side(struct entry *entry, const tarsia_graph *graph, enum side 
             .type = tensor->type,
             .is_quantized = is_narrow && tensor->quantization.count != 0,
             .shape = tensor->shape,
+            .unknown_axes = tensor->dynamic_axes,
         };
     }
     return true;

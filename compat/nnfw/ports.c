@@ -50,7 +50,8 @@ NNFW_STATUS port_describe(nnfw_session *session, enum side side, uint32_t index,
                           nnfw_tensorinfo *info) {
     struct port *port = NULL;
     TRY(port_find(session, side, index, &port));
-    const bool is_converted = port->is_float && session->engine.session != NULL;
+    const bool is_prepared = session->state != STATE_LOADED;
+    const bool is_converted = port->is_float && is_prepared;
     const tarsia_tensor tensor = {.type = is_converted ? TARSIA_FLOAT32 : port->type,
                                   .shape = port->shape,
                                   .quantization.count = port->is_quantized};
@@ -59,6 +60,12 @@ NNFW_STATUS port_describe(nnfw_session *session, enum side side, uint32_t index,
                     "%s %zu: expected an NNFW_TYPE of rank %d at most, found %s of rank %d",
                     side_name(side), (size_t)index, NNFW_MAX_RANK, tarsia_type_name(tensor.type),
                     (int)tensor.shape.rank);
+    }
+    // Once prepared, callers size their buffers by the shape.
+    for (int32_t axis = 0; !is_prepared && axis < info->rank; axis++) {
+        if ((port->unknown_axes >> axis & 1U) != 0) {
+            info->dims[axis] = -1;
+        }
     }
     return NNFW_STATUS_NO_ERROR;
 }
@@ -155,6 +162,7 @@ NNFW_STATUS nnfw_set_input_tensorinfo(nnfw_session *session, uint32_t index,
         }
     }
     port->shape = shape;
+    port->unknown_axes = 0;
     return NNFW_STATUS_NO_ERROR;
 }
 

@@ -14,7 +14,8 @@ enum side {
 struct port {
     tarsia_type type; // the model's
     bool is_quantized;
-    tarsia_shape shape; // in the model's layout until the session is prepared
+    tarsia_shape shape;    // in the model's layout until the session is prepared
+    uint32_t unknown_axes; // the file's dynamic ones, until the caller sets a shape
     bool is_channels_first;
     bool is_float;         // by nnfw_set_input_type or nnfw_set_output_type
     bool has_float_buffer; // by the type that came with the buffer

@@ -67,6 +67,11 @@ class Session:
         getattr(self, f"{side}_tensorinfo")(index, info)
         return np.zeros(info.dims[: info.rank], TYPES[info.dtype])
 
+    def shape(self, side, index=0):
+        info = TensorInfo()
+        getattr(self, f"{side}_tensorinfo")(index, info)
+        return tuple(info.dims[: info.rank])
+
     def reshape(self, shape, index=0):
         self.set_input_tensorinfo(index, TensorInfo(0, len(shape), shape))
 

@@ -131,6 +131,19 @@ def test_layouts_types_and_shapes_are_the_callers_once_prepared(written):
         assert session.describe("output").shape == (1, 2, 4, 5)
 
 
+def test_dynamic_axes_are_unknown_until_set_or_prepared(written):
+    model = echo_model(tensor(np.float32, (-1, 4)), tensor(np.float32, (2, -1), "y"))
+    with Session(written(model)) as session:
+        for side in "input", "output":
+            assert [session.shape(side, index) for index in (0, 1)] == [(-1, 4), (2, -1)]
+        session.reshape((3, 4))
+        assert [session.shape("input", index) for index in (0, 1)] == [(3, 4), (2, -1)]
+        assert session.shape("output") == (-1, 4)
+        session.prepare()
+        for side in "input", "output":
+            assert [session.shape(side, index) for index in (0, 1)] == [(3, 4), (2, 1)]
+
+
 def test_types_are_translated_or_refused(written):
     kinds = [np.float32, np.int32, np.uint8, np.bool, np.uint8, np.int64, np.int8, np.int16]
     tensors = [tensor(kind, (2,), scale=1 if n == 2 else None) for n, kind in enumerate(kinds)]

@@ -88,7 +88,8 @@ NNFW_STATUS nnfw_output_size(nnfw_session *session, uint32_t *number);
 
 // Until the session is prepared, these are in the model's layout and type, and from then on in the
 // caller's. An output's shape follows new input shapes once they have been prepared or run with. If
-// it depends on data, it is the file's until a run has ended.
+// it depends on data, it is the file's until a run has ended. A dynamic axis is -1 until the
+// session is prepared, or the input is given a shape.
 NNFW_STATUS nnfw_input_tensorinfo(nnfw_session *session, uint32_t index,
                                   nnfw_tensorinfo *tensor_info);
 NNFW_STATUS nnfw_output_tensorinfo(nnfw_session *session, uint32_t index,
