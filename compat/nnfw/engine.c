@@ -27,10 +27,27 @@ static void move_channels_first(tarsia_shape *shape) {
     }
 }
 
+static const tarsia_graph *entry_graph(const nnfw_session *session) {
+    return tarsia_graph_subgraph(tarsia_model_graph(session->source.model),
+                                 session->entry->subgraph);
+}
+
+// Without a program to read the shapes from, they are brought to the caller's layouts by hand.
+static void transpose_shapes(nnfw_session *session) {
+    const tarsia_graph *graph = entry_graph(session);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        for (size_t index = 0; index < session->entry->counts[side]; index++) {
+            struct port *port = &session->entry->ports[side][index];
+            if (is_transposed(port, graph, side_tensors(graph, side).ids[index])) {
+                move_channels_first(&port->shape);
+            }
+        }
+    }
+}
+
 static void add_forms(const nnfw_session *session, struct request *request) {
     const struct entry *entry = session->entry;
-    const tarsia_graph *graph =
-        tarsia_graph_subgraph(tarsia_model_graph(session->source.model), entry->subgraph);
+    const tarsia_graph *graph = entry_graph(session);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         for (size_t index = 0; index < entry->counts[side]; index++) {
             const struct port *port = &entry->ports[side][index];
@@ -89,12 +106,25 @@ static NNFW_STATUS take_over(nnfw_session *session, struct engine *engine) {
         engine_release(engine);
         return session_outcome(session, status);
     }
+    if (former == NULL) {
+        dump_graphs(session, tarsia_session_program(engine->session));
+    }
     engine_release(&session->engine);
     session->engine = *engine;
     return NNFW_STATUS_NO_ERROR;
 }
 
-static NNFW_STATUS create_as_requested(nnfw_session *session, struct request *request) {
+// The file has 1 for each dynamic axis, which need not be a size that the model can take.
+static bool lacks_shapes(const struct entry *entry, tarsia_status status) {
+    bool has_unknown_axes = false;
+    for (size_t index = 0; index < entry->counts[SIDE_INPUT]; index++) {
+        has_unknown_axes |= entry->ports[SIDE_INPUT][index].unknown_axes != 0;
+    }
+    return has_unknown_axes && status == TARSIA_INVALID_MODEL;
+}
+
+static NNFW_STATUS create_as_requested(nnfw_session *session, struct request *request,
+                                       bool may_wait) {
     struct engine engine = {
         .first_entry = session->entry,
         .entry = session->entry,
@@ -107,16 +137,21 @@ static NNFW_STATUS create_as_requested(nnfw_session *session, struct request *re
         TRY(quantization_list_tensors(session, &request->options.kept_tensors));
     }
     request_add_costs(session, request);
-    TRY(session_outcome(session, tarsia_session_create(session->source.model, &request->options,
-                                                       &engine.session, &session->error)));
+    const tarsia_status status = tarsia_session_create(session->source.model, &request->options,
+                                                       &engine.session, &session->error);
+    if (may_wait && lacks_shapes(session->entry, status)) {
+        session_note(session, session->error.message);
+        return NNFW_STATUS_NO_ERROR;
+    }
+    TRY(session_outcome(session, status));
     return take_over(session, &engine);
 }
 
-static NNFW_STATUS create(nnfw_session *session) {
+static NNFW_STATUS create(nnfw_session *session, bool may_wait) {
     struct request request;
     NNFW_STATUS status = request_make(session, REQUEST_INFERENCE, &request);
     if (status == NNFW_STATUS_NO_ERROR) {
-        status = create_as_requested(session, &request);
+        status = create_as_requested(session, &request, may_wait);
     }
     request_release(&request);
     return status;
@@ -173,7 +208,7 @@ static NNFW_STATUS resize(nnfw_session *session) {
 NNFW_STATUS engine_update(nnfw_session *session) {
     const struct engine *engine = &session->engine;
     if (must_create(session)) {
-        TRY(create(session));
+        TRY(create(session, false));
     } else {
         if (engine->entry != session->entry) {
             TRY(select_entry(session));
@@ -186,6 +221,17 @@ NNFW_STATUS engine_update(nnfw_session *session) {
     return NNFW_STATUS_NO_ERROR;
 }
 
+NNFW_STATUS engine_update_or_wait(nnfw_session *session) {
+    if (session->engine.session != NULL) {
+        return engine_update(session);
+    }
+    TRY(create(session, true));
+    if (session->engine.session != NULL) {
+        read_shapes(session->entry, tarsia_session_program(session->engine.session));
+    }
+    return NNFW_STATUS_NO_ERROR;
+}
+
 NNFW_STATUS nnfw_prepare(nnfw_session *session) {
     REQUIRE_STATE(session, STATE_LOADED);
     const struct settings *settings = &session->settings;
@@ -195,8 +241,10 @@ NNFW_STATUS nnfw_prepare(nnfw_session *session) {
     session->owns_outputs = setting_is_on(settings, "INTERNAL_OUTPUT_ALLOC");
     session->entry = session->entries;
     TRY(kernels_bind(session));
-    TRY(engine_update(session));
+    TRY(engine_update_or_wait(session));
+    if (session->engine.session == NULL) {
+        transpose_shapes(session);
+    }
     session->state = STATE_PREPARED;
-    dump_graphs(session, tarsia_session_program(session->engine.session));
     return NNFW_STATUS_NO_ERROR;
 }

@@ -101,7 +101,7 @@ NNFW_STATUS nnfw_set_signature_run(nnfw_session *session, const char *signature)
     REQUIRE_STATE(session, STATES_READY);
     struct entry *former = session->entry;
     TRY(choose_entry(session, signature));
-    const NNFW_STATUS status = engine_update(session);
+    const NNFW_STATUS status = engine_update_or_wait(session);
     if (status != NNFW_STATUS_NO_ERROR) {
         session->entry = former;
         return status;

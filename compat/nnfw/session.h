@@ -38,7 +38,7 @@ struct source {
 
 // Tarsia's session, with what it was made for.
 struct engine {
-    tarsia_session *session;
+    tarsia_session *session;         // may be NULL even when prepared: see engine_update_or_wait
     const struct entry *first_entry; // the only one that its forms and kept tensors apply to
     const struct entry *entry;       // the selected one
     bool has_times;

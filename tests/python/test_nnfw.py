@@ -144,6 +144,36 @@ def test_dynamic_axes_are_unknown_until_set_or_prepared(written):
             assert [session.shape(side, index) for index in (0, 1)] == [(3, 4), (2, 1)]
 
 
+def window_model(signature):
+    """The greatest of each 3x3 window, for which the file's image is too small."""
+    source = variable(floats((1, 1, 1, 2)))
+    source.overrides = {"shapeSignature": signature}
+    options = {"padding": 1, "strideW": 1, "strideH": 1, "filterWidth": 3, "filterHeight": 3}
+    result = Tensor(np.float32, shape=(1, 1, 1, 2))
+    return build_model([Node("MAX_POOL_2D", [source], result, options)])
+
+
+@pytest.mark.parametrize("is_channels_first", [False, True])
+def test_compiling_waits_for_the_sizes_of_dynamic_axes(written, is_channels_first):
+    order = (0, 3, 1, 2) if is_channels_first else (0, 1, 2, 3)
+    values = floats((1, 3, 3, 2)).transpose(order)
+    with Session(written(window_model([1, -1, -1, 2]))) as session:
+        if is_channels_first:
+            session.set_input_layout(0, CHANNELS_FIRST)
+        session.prepare()
+        assert session.shape("input") == tuple((1, 1, 1, 2)[axis] for axis in order)
+        session.run(status=ERROR)
+        session.reshape(values.shape)
+        expected = values.max((2, 3) if is_channels_first else (1, 2))
+        np.testing.assert_array_equal(session.infer(values).ravel(), expected.ravel())
+
+
+def test_preparing_refuses_a_wrong_shape_that_is_known(written):
+    with Session(written(window_model([1, -1, -1, 2]))) as session:
+        session.reshape((1, 2, 2, 2))
+        session.prepare(status=ERROR)
+
+
 def test_types_are_translated_or_refused(written):
     kinds = [np.float32, np.int32, np.uint8, np.bool, np.uint8, np.int64, np.int8, np.int16]
     tensors = [tensor(kind, (2,), scale=1 if n == 2 else None) for n, kind in enumerate(kinds)]
