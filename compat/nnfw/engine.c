@@ -27,6 +27,13 @@ static void move_channels_first(tarsia_shape *shape) {
     }
 }
 
+static void move_channels_last(tarsia_shape *shape) {
+    const int32_t *sizes = shape->dimensions;
+    if (shape->rank == IMAGE_RANK) {
+        *shape = (tarsia_shape){IMAGE_RANK, {sizes[0], sizes[2], sizes[3], sizes[1]}};
+    }
+}
+
 static const tarsia_graph *entry_graph(const nnfw_session *session) {
     return tarsia_graph_subgraph(tarsia_model_graph(session->source.model),
                                  session->entry->subgraph);
@@ -42,6 +49,28 @@ static void transpose_shapes(nnfw_session *session) {
                 move_channels_first(&port->shape);
             }
         }
+    }
+}
+
+void engine_set_layout(nnfw_session *session, enum side side, size_t index,
+                       bool is_channels_first) {
+    struct port *port = &session->entry->ports[side][index];
+    const tarsia_graph *graph = entry_graph(session);
+    const int32_t tensor = side_tensors(graph, side).ids[index];
+    const bool was_transposed = is_transposed(port, graph, tensor);
+    port->is_channels_first = is_channels_first;
+    if (session->state == STATE_LOADED || is_transposed(port, graph, tensor) == was_transposed) {
+        return;
+    }
+    if (is_channels_first) {
+        move_channels_first(&port->shape);
+    } else {
+        move_channels_last(&port->shape);
+    }
+    session->engine.is_outdated = true;
+    if (side == SIDE_OUTPUT) {
+        // What the last run left is in the other layout.
+        session->state = STATE_PREPARED;
     }
 }
 

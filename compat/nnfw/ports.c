@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "session.h"
+#include "engine.h"
 
 // ---- Describing ----
 
@@ -183,7 +183,7 @@ static NNFW_STATUS set_layout(nnfw_session *session, enum side side, uint32_t in
     if ((unsigned)layout > NNFW_LAYOUT_CHANNELS_FIRST) {
         return FAIL(session, NNFW_STATUS_ERROR, "expected an NNFW_LAYOUT, found %d", (int)layout);
     }
-    port->is_channels_first = layout == NNFW_LAYOUT_CHANNELS_FIRST;
+    engine_set_layout(session, side, index, layout == NNFW_LAYOUT_CHANNELS_FIRST);
     return NNFW_STATUS_NO_ERROR;
 }
 
@@ -200,12 +200,12 @@ static NNFW_STATUS set_type(nnfw_session *session, enum side side, uint32_t inde
 }
 
 NNFW_STATUS nnfw_set_input_layout(nnfw_session *session, uint32_t index, NNFW_LAYOUT layout) {
-    REQUIRE_STATE(session, STATE_LOADED);
+    REQUIRE_STATE(session, STATE_LOADED | STATES_READY);
     return set_layout(session, SIDE_INPUT, index, layout);
 }
 
 NNFW_STATUS nnfw_set_output_layout(nnfw_session *session, uint32_t index, NNFW_LAYOUT layout) {
-    REQUIRE_STATE(session, STATE_LOADED);
+    REQUIRE_STATE(session, STATE_LOADED | STATES_READY);
     return set_layout(session, SIDE_OUTPUT, index, layout);
 }
 

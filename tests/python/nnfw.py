@@ -13,7 +13,7 @@ LIBRARY = BINARY.resolve().parent / "lib" / "libonert.so"
 OK, ERROR, UNEXPECTED_NULL, INVALID_STATE = range(4)
 # By NNFW_TYPE.
 TYPES = (np.float32, np.int32, np.uint8, np.bool, np.uint8, np.int64, np.int8, np.int16)
-CHANNELS_FIRST = 2
+CHANNELS_LAST, CHANNELS_FIRST = 1, 2
 
 
 class TensorInfo(Structure):

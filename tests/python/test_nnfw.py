@@ -11,6 +11,7 @@ from installation import WARNINGS, call, exported_names
 from model_builder import Encoding, Node, Tensor, build_model, constant, variable
 from nnfw import (
     CHANNELS_FIRST,
+    CHANNELS_LAST,
     ERROR,
     INVALID_STATE,
     LIBRARY,
@@ -172,6 +173,23 @@ def test_preparing_refuses_a_wrong_shape_that_is_known(written):
     with Session(written(window_model([1, -1, -1, 2]))) as session:
         session.reshape((1, 2, 2, 2))
         session.prepare(status=ERROR)
+
+
+def test_layouts_change_after_preparing(written):
+    values = floats((1, 2, 3, 4))
+    turned = values.transpose(0, 3, 1, 2)
+    nodes = [Node("NEG", [variable(values)], Tensor(np.float32, shape=values.shape))]
+    with Session(written(build_model(nodes))) as session:
+        session.prepare()
+        for _ in range(2):
+            session.set_input_layout(0, CHANNELS_FIRST)
+            assert session.shape("input") == turned.shape
+            np.testing.assert_array_equal(session.infer(turned), -values)
+        session.set_output_layout(0, CHANNELS_FIRST)
+        np.testing.assert_array_equal(session.infer(turned), -turned)
+        session.set_input_layout(0, CHANNELS_LAST)
+        assert session.shape("input") == values.shape
+        np.testing.assert_array_equal(session.infer(values), -turned)
 
 
 def test_types_are_translated_or_refused(written):

@@ -100,7 +100,8 @@ NNFW_STATUS nnfw_output_tensorinfo(nnfw_session *session, uint32_t index,
 NNFW_STATUS nnfw_set_input_tensorinfo(nnfw_session *session, uint32_t index,
                                       const nnfw_tensorinfo *tensor_info);
 
-// The layout of the caller's buffer, if the rank is 4. Call them between loading and preparing.
+// The layout of the caller's buffer, if the rank is 4. In a prepared session a change permutes the
+// shape at once, and the next run compiles the model again.
 NNFW_STATUS nnfw_set_input_layout(nnfw_session *session, uint32_t index, NNFW_LAYOUT layout);
 NNFW_STATUS nnfw_set_output_layout(nnfw_session *session, uint32_t index, NNFW_LAYOUT layout);
 

@@ -76,8 +76,8 @@ static struct {
          sizeof(with.text))                                                                        \
     CALL(set_prepare_config, LOADED, OK, 0, session, NNFW_PREPARE_CONFIG_PROFILE, NULL)            \
     CALL(reset_prepare_config, LOADED, OK, 0, session)                                             \
-    CALL(set_input_layout, LOADED, OK, 0, session, 0, NNFW_LAYOUT_CHANNELS_FIRST)                  \
-    CALL(set_output_layout, LOADED, OK, 0, session, 0, NNFW_LAYOUT_NONE)                           \
+    CALL(set_input_layout, LOADED | READY, OK, 0, session, 0, NNFW_LAYOUT_CHANNELS_FIRST)          \
+    CALL(set_output_layout, LOADED | READY, OK, 0, session, 0, NNFW_LAYOUT_NONE)                   \
     CALL(set_input_type, LOADED, OK, 0, session, 0, FLOAT32)                                       \
     CALL(set_output_type, LOADED, OK, 0, session, 0, FLOAT32)                                      \
     CALL(configure_signature, LOADED, REFUSED, 1, session, GIVEN(1, "absent"))                     \
