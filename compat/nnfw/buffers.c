@@ -54,9 +54,17 @@ NNFW_STATUS buffer_to_read(nnfw_session *session, struct reading reading, const 
     return NNFW_STATUS_NO_ERROR;
 }
 
+static bool has_room(const struct port *port, size_t bytes) {
+    return port->buffer != NULL && port->length >= bytes;
+}
+
+// A session that owns its outputs needs no buffer, and leaves a short one alone.
 static NNFW_STATUS check_room(nnfw_session *session, size_t index, size_t bytes) {
     const struct port *port = &session->entry->ports[SIDE_OUTPUT][index];
-    if (port->buffer == NULL && bytes != 0 && !session->owns_outputs) {
+    if (session->owns_outputs) {
+        return NNFW_STATUS_NO_ERROR;
+    }
+    if (port->buffer == NULL && bytes != 0) {
         return FAIL(session, NNFW_STATUS_ERROR, "output %zu: expected a buffer, found none", index);
     }
     if (port->buffer != NULL && port->length < bytes) {
@@ -72,7 +80,7 @@ NNFW_STATUS buffer_to_write(nnfw_session *session, size_t index, const tarsia_te
     struct port *port = &session->entry->ports[SIDE_OUTPUT][index];
     const size_t bytes = tarsia_tensor_bytes(tensor);
     TRY(check_room(session, index, bytes));
-    if (port->buffer != NULL && is_aligned(port, tensor) &&
+    if (has_room(port, bytes) && is_aligned(port, tensor) &&
         !overlaps_another(session->entry, port, bytes)) {
         *data = port->buffer;
         return NNFW_STATUS_NO_ERROR;
@@ -85,7 +93,7 @@ NNFW_STATUS buffer_to_write(nnfw_session *session, size_t index, const tarsia_te
 NNFW_STATUS buffer_deliver(nnfw_session *session, size_t index, const void *data, size_t bytes) {
     const struct port *port = &session->entry->ports[SIDE_OUTPUT][index];
     TRY(check_room(session, index, bytes));
-    if (port->buffer != NULL && port->buffer != data && bytes != 0) {
+    if (has_room(port, bytes) && port->buffer != data && bytes != 0) {
         memmove(port->buffer, data, bytes);
     }
     return NNFW_STATUS_NO_ERROR;

@@ -18,7 +18,7 @@ NNFW_STATUS buffer_to_read(nnfw_session *session, struct reading reading, const 
 NNFW_STATUS buffer_to_write(nnfw_session *session, size_t index, const tarsia_tensor *tensor,
                             void **data);
 
-// Copies an output to the caller's buffer, if there is one and the output lies elsewhere.
+// Copies an output to the caller's buffer, if that has room and the output lies elsewhere.
 NNFW_STATUS buffer_deliver(nnfw_session *session, size_t index, const void *data, size_t bytes);
 
 // Notes a buffer that comes with its length.

@@ -21,7 +21,7 @@ struct port {
     bool has_float_buffer; // by the type that came with the buffer
     void *buffer;          // the caller's
     size_t length;
-    // What a run uses in place of a buffer that is absent, misaligned, or overlaps another.
+    // What a run uses in place of a buffer that is absent, short, misaligned, or overlaps another.
     void *copy;
     size_t copy_capacity;
 };

@@ -111,6 +111,7 @@ static NNFW_STATUS refuse_forms(nnfw_session *session) {
 NNFW_STATUS nnfw_train_prepare(nnfw_session *session) {
     REQUIRE_STATE(session, STATE_LOADED);
     session->entry = session->entries;
+    session->owns_outputs = false;
     session->trace.is_on =
         workspace_exists(session) && setting_is_on(&session->settings, "TRACING_MODE");
     tarsia_train_options options;

@@ -29,6 +29,7 @@ from train_support import Network, Recipe, floats, forward, samples
 pytest_plugins = ["nnfw_fixtures"]
 
 DUMP_MINMAX, TRACE = range(2)
+INTERNAL_OUTPUT_ALLOC = 1
 HEADERS = ROOT / "compat" / "include" / "nnfw"
 
 
@@ -190,6 +191,22 @@ def test_layouts_change_after_preparing(written):
         session.set_input_layout(0, CHANNELS_LAST)
         assert session.shape("input") == values.shape
         np.testing.assert_array_equal(session.infer(values), -turned)
+
+
+def test_a_short_buffer_is_left_alone_where_outputs_are_internal(written):
+    values = floats((4,))
+    nodes = [Node("NEG", [variable(values)], Tensor(np.float32, shape=(4,)))]
+    buffer, found = np.zeros_like(values), POINTER(c_float)()
+    with Session(written(build_model(nodes))) as session:
+        session.set_prepare_config(INTERNAL_OUTPUT_ALLOC, None)
+        session.prepare()
+        session.set_input(0, 0, values, c_size_t(values.nbytes))
+        session.set_output(0, 0, buffer, c_size_t(buffer.nbytes - 1))
+        session.run()
+        session.get_output(0, TensorInfo(), ctypes.byref(found))
+        np.testing.assert_array_equal(found[:4], -values)
+        assert not buffer.any()
+        np.testing.assert_array_equal(session.infer(values), -values)
 
 
 def test_types_are_translated_or_refused(written):
