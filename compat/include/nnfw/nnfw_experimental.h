@@ -208,7 +208,7 @@ typedef enum {
 } NNFW_RUN_CONFIG;
 
 // Call them on a prepared session. The first run that is recorded or traced compiles the model
-// again, and so starts from a new session's state.
+// again, which keeps its variables.
 NNFW_STATUS nnfw_set_execute_config(nnfw_session *session, NNFW_RUN_CONFIG key, const char *value);
 NNFW_STATUS nnfw_reset_execute_config(nnfw_session *session);
 
