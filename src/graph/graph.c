@@ -165,3 +165,13 @@ tarsia_status tarsia_graph_set_interface(tarsia_graph *graph, tarsia_id_list inp
     mark_interface(graph, true);
     return TARSIA_OK;
 }
+
+bool any_tensor_has(const tarsia_graph *graph, tarsia_id_list tensors, uint32_t flags) {
+    for (size_t index = 0; index < tensors.count; index++) {
+        if (tensors.ids[index] != TARSIA_NONE &&
+            (graph->tensors[tensors.ids[index]].description.flags & flags) != 0) {
+            return true;
+        }
+    }
+    return false;
+}

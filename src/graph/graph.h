@@ -184,6 +184,9 @@ static inline bool tensor_is_dynamic(const struct graph_tensor *tensor) {
     return (tensor->description.flags & TARSIA_TENSOR_DYNAMIC) != 0;
 }
 
+// Whether any of the tensors has any of these tarsia_tensor_flag bits.
+bool any_tensor_has(const tarsia_graph *graph, tarsia_id_list tensors, uint32_t flags);
+
 // Whether anything reads the tensor: a node, or the caller.
 static inline bool tensor_is_needed(const struct graph_tensor *tensor) {
     return tensor->uses != NULL || tensor->is_output || tensor->is_kept;

@@ -4,9 +4,6 @@
 #include "schedule/storage.h"
 #include "tarsia/plan.h"
 
-// Planning is part of every cold start, so its search gets about a fifth of a millisecond.
-static const uint64_t planning_effort = 100000;
-
 // A model that runs for less than this, a few milliseconds, gets the one quickest solver.
 static const double fewest_cycles_for_portfolio = 20e6;
 
@@ -91,7 +88,7 @@ tarsia_status arena_plan(const struct storage *storage, double cycles, tarsia_er
     const bool is_hasty =
         cycles < fewest_cycles_for_portfolio && !flow_is_concurrent(storage->flow);
     const tarsia_plan_options options = {
-        .solver = is_hasty ? "sweep" : NULL, .effort = planning_effort, .allocator = allocator};
+        .solver = is_hasty ? "sweep" : NULL, .effort = PLANNING_EFFORT, .allocator = allocator};
     struct region region = region_make(allocator);
     tarsia_plan_problem problem;
     tarsia_plan *plan = NULL;

@@ -4,9 +4,6 @@
 #include "schedule/flow.h"
 #include "tarsia/plan.h"
 
-// As for the host's arena.
-static const uint64_t planning_effort = 100000;
-
 struct device_planner {
     const struct flow *flow;
     const struct plugin *plugin;
@@ -46,7 +43,7 @@ static tarsia_status lay_out(const struct device_planner *planner, tarsia_device
                                          .buffer_count = planner->count,
                                          .alignment = planner->plugin->traits.alignment};
     const tarsia_plan_options options = {
-        .effort = planning_effort, .allocator = &planner->flow->request->temporary->allocator};
+        .effort = PLANNING_EFFORT, .allocator = &planner->flow->request->temporary->allocator};
     tarsia_plan *plan = NULL;
     TRY(tarsia_plan_solve(&problem, &options, &plan, error));
     for (size_t index = 0; index < planner->count; index++) {

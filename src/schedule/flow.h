@@ -5,6 +5,12 @@
 
 #include "schedule/schedule.h"
 
+enum {
+    // Planning is part of every cold start, so an arena's search gets about a fifth of a
+    // millisecond.
+    PLANNING_EFFORT = 100000
+};
+
 // One for each tensor. All but `root` counts only for a tensor that is its own root.
 struct value {
     int32_t root; // the tensor of which this one is a reshape, or itself

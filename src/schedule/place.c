@@ -15,17 +15,6 @@ struct placer {
     bool has_ordered_nodes;
 };
 
-static bool has_changing_operand(const tarsia_graph *graph, tarsia_id_list tensors) {
-    for (size_t index = 0; index < tensors.count; index++) {
-        const int32_t id = tensors.ids[index];
-        if (id != TARSIA_NONE &&
-            (tensor_is_state(&graph->tensors[id]) || tensor_is_dynamic(&graph->tensors[id]))) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool has_empty_operand(const tarsia_graph *graph, tarsia_id_list tensors) {
     for (size_t index = 0; index < tensors.count; index++) {
         const int32_t id = tensors.ids[index];
@@ -38,6 +27,7 @@ static bool has_empty_operand(const tarsia_graph *graph, tarsia_id_list tensors)
 
 static void find_ordered_nodes(struct placer *placer) {
     const tarsia_graph *graph = placer->graph;
+    const uint32_t changing = TARSIA_TENSOR_STATE | TARSIA_TENSOR_DYNAMIC;
     for (size_t edge = 0; edge < graph->ordering_count; edge++) {
         placer->is_ordered[graph->orderings[edge].before] = true;
         placer->is_ordered[graph->orderings[edge].after] = true;
@@ -48,8 +38,8 @@ static void find_ordered_nodes(struct placer *placer) {
             placer->is_ordered[id] |= node->is_dynamic ||
                                       node->descriptor->control != CONTROL_NONE ||
                                       (node->descriptor->traits & OPERATOR_IMPURE) != 0 ||
-                                      has_changing_operand(graph, node->description.inputs) ||
-                                      has_changing_operand(graph, node->description.outputs);
+                                      any_tensor_has(graph, node->description.inputs, changing) ||
+                                      any_tensor_has(graph, node->description.outputs, changing);
             placer->has_ordered_nodes |= placer->is_ordered[id];
         }
     }

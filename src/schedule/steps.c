@@ -53,16 +53,6 @@ static bool needs_step(const tarsia_graph *graph, int32_t node) {
     return false;
 }
 
-static bool has_flag(const tarsia_graph *graph, tarsia_id_list tensors, tarsia_tensor_flag flag) {
-    for (size_t index = 0; index < tensors.count; index++) {
-        if (tensors.ids[index] != TARSIA_NONE &&
-            (graph->tensors[tensors.ids[index]].description.flags & flag) != 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static tarsia_status ask_backends(const struct schedule_request *request, struct member *member,
                                   tarsia_error *error) {
     const struct kernel_request asked = {member->link.descriptor, member->link.call,
@@ -97,9 +87,11 @@ static tarsia_status choose_kernel(struct step_maker *maker, int32_t id, tarsia_
     TRY(graph_node_call(maker->graph, id, region, call, error));
     struct member *member = &maker->members[id];
     member->link = (struct link){.node = id, .descriptor = node->descriptor, .call = call};
-    member->reads_state = has_flag(maker->graph, node->description.inputs, TARSIA_TENSOR_STATE);
-    member->is_ordered |= node->descriptor->control != CONTROL_NONE ||
-                          has_flag(maker->graph, node->description.outputs, TARSIA_TENSOR_STATE);
+    member->reads_state =
+        any_tensor_has(maker->graph, node->description.inputs, TARSIA_TENSOR_STATE);
+    member->is_ordered |=
+        node->descriptor->control != CONTROL_NONE ||
+        any_tensor_has(maker->graph, node->description.outputs, TARSIA_TENSOR_STATE);
     maker->schedule->is_ordered |= member->is_ordered || member->reads_state;
     if (is_unplanned(node)) {
         member->backend = node->is_dynamic ? "dynamic" : "control";
@@ -127,7 +119,7 @@ static bool is_serial(const tarsia_graph *graph, const struct member *member) {
     const struct graph_node *node = &graph->nodes[member->link.node];
     return member->is_ordered || member->reads_state || node->is_dynamic ||
            (node->descriptor->traits & OPERATOR_IMPURE) != 0 ||
-           has_flag(graph, node->description.inputs, TARSIA_TENSOR_DYNAMIC);
+           any_tensor_has(graph, node->description.inputs, TARSIA_TENSOR_DYNAMIC);
 }
 
 static int32_t output_of(const struct step_maker *maker, int32_t node) {
