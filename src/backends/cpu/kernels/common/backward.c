@@ -10,9 +10,9 @@ struct tile_task {
     size_t ahead_share; // the bytes to fetch for each row and term, with SHARE_BITS of fraction
 };
 
-static ALWAYS_INLINE void store_sums(const struct outer_products *products, size_t first_row,
-                                     struct tile tile, floats sums[][TILE_VECTORS],
-                                     struct lanes last_lanes) {
+static ALWAYS_INLINE void store_lanes(const struct outer_products *products, size_t first_row,
+                                      struct tile tile, floats sums[][TILE_VECTORS],
+                                      struct lanes last_lanes) {
     UNROLL
     for (size_t row = 0; row < tile.rows; row++) {
         unsigned char *output = products->output + (first_row + row) * products->output_stride;
@@ -23,6 +23,28 @@ static ALWAYS_INLINE void store_sums(const struct outer_products *products, size
             const floats sum = sums[row][vector];
             store_floats(place, products->adds ? floats_add(sum, load_floats(place, lanes)) : sum,
                          lanes);
+        }
+    }
+}
+
+static ALWAYS_INLINE void store_sums(const struct outer_products *products, size_t first_row,
+                                     struct tile tile, floats sums[][TILE_VECTORS]) {
+    const size_t last_count = products->channel_count - (tile.vectors - 1) * LANES;
+    if (!parts_are_free() && last_count == LANES) {
+        store_lanes(products, first_row, tile, sums, all_lanes());
+    } else {
+        store_lanes(products, first_row, tile, sums, some_lanes(last_count));
+    }
+}
+
+static NEVER_INLINE void store_rows(const struct outer_products *shared_products, size_t first_row,
+                                    struct tile tile, floats sums[][TILE_VECTORS]) {
+    // A copy that no store can alias.
+    const struct outer_products products = *shared_products;
+    UNROLL
+    for (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+        for (size_t row = 0; vectors == tile.vectors && row < tile.rows; row++) {
+            store_sums(&products, first_row + row, (struct tile){1, vectors}, sums + row);
         }
     }
 }
@@ -71,11 +93,12 @@ static ALWAYS_INLINE void multiply_tile(const struct tile_task *task, size_t fir
         offset += products->left_term_stride;
         panel += tile.vectors * LANES;
     } while (panel < end);
-    const size_t last_count = products->channel_count - (tile.vectors - 1) * LANES;
-    if (!parts_are_free() && last_count == LANES) {
-        store_sums(products, first_row, tile, sums, all_lanes());
+    if (shares_ending(tile)) {
+        floats spilled[MOST_TILE_ROWS][TILE_VECTORS];
+        spill_tile(spilled, tile, sums);
+        store_rows(products, first_row, tile, spilled);
     } else {
-        store_sums(products, first_row, tile, sums, some_lanes(last_count));
+        store_sums(products, first_row, tile, sums);
     }
 }
 

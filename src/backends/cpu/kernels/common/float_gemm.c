@@ -127,6 +127,19 @@ static ALWAYS_INLINE void start_sums(const struct tile_task *task, size_t first_
     }
 }
 
+static NEVER_INLINE void store_rows(const struct panel_output *shared_output, size_t first_row,
+                                    struct tile tile, floats sums[][TILE_VECTORS]) {
+    // A copy that no store can alias.
+    const struct panel_output output = *shared_output;
+    UNROLL
+    for (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+        for (size_t row = 0; vectors == tile.vectors && row < tile.rows; row++) {
+            store_tile(&output, ELEMENTS_FLOAT, first_row + row, (struct tile){1, vectors},
+                       sums + row);
+        }
+    }
+}
+
 static ALWAYS_INLINE void multiply_tile(const struct tile_task *task, size_t first_row,
                                         struct tile tile) {
     const struct gathered_pixels *pixels = task->pixels;
@@ -141,7 +154,13 @@ static ALWAYS_INLINE void multiply_tile(const struct tile_task *task, size_t fir
                     weights, pixels->skipped, pixels->segment_length, &fetcher);
         weights += pixels->segment_length * width;
     } while (++segment < pixels->segment_count);
-    store_tile(task->output, ELEMENTS_FLOAT, first_row, tile, sums);
+    if (shares_ending(tile)) {
+        floats spilled[MOST_TILE_ROWS][TILE_VECTORS];
+        spill_tile(spilled, tile, sums);
+        store_rows(task->output, first_row, tile, spilled);
+    } else {
+        store_tile(task->output, ELEMENTS_FLOAT, first_row, tile, sums);
+    }
 }
 
 #include "backends/cpu/kernels/common/tiles.h"

@@ -80,6 +80,19 @@ static ALWAYS_INLINE void add_rows(const struct tile_task *task, size_t first_ro
     } while (segment++ != rows->further_segments);
 }
 
+static NEVER_INLINE void finish_rows(const struct tile_task *task, size_t first_row,
+                                     struct tile tile, ints sums[][TILE_VECTORS]) {
+    // A copy that no store can alias.
+    const struct panel_output output = *task->output;
+    const struct tile_task own_task = {.panel = task->panel, .output = &output};
+    UNROLL
+    for (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+        for (size_t row = 0; vectors == tile.vectors && row < tile.rows; row++) {
+            finish_sums(&own_task, first_row + row, (struct tile){1, vectors}, sums + row);
+        }
+    }
+}
+
 static ALWAYS_INLINE void multiply_tile(const struct tile_task *task, size_t first_row,
                                         struct tile tile) {
     ints sums[MOST_TILE_ROWS][TILE_VECTORS];
@@ -94,7 +107,16 @@ static ALWAYS_INLINE void multiply_tile(const struct tile_task *task, size_t fir
     for (size_t index = 0; index < tile.rows * tile.vectors; index++) {
         sums[index / tile.vectors][index % tile.vectors] = as_ints(running[index]);
     }
-    finish_sums(task, first_row, tile, sums);
+    if (shares_ending(tile)) {
+        ints spilled[MOST_TILE_ROWS][TILE_VECTORS];
+        UNROLL
+        for (size_t index = 0; index < tile.rows * tile.vectors; index++) {
+            spilled[index / tile.vectors][index % tile.vectors] = as_ints(running[index]);
+        }
+        finish_rows(task, first_row, tile, spilled);
+    } else {
+        finish_sums(task, first_row, tile, sums);
+    }
 }
 
 #include "backends/cpu/kernels/common/tiles.h"

@@ -21,6 +21,17 @@ static ALWAYS_INLINE size_t tile_rows(size_t vectors) {
     return min_size(TILE_ACCUMULATORS / vectors, MOST_TILE_ROWS);
 }
 
+// Writing results takes most of a tile's code, and short tiles come in many sizes but only end a
+// block. So they share a loop that writes their rows, unless a core would have to wait for it.
+static ALWAYS_INLINE bool shares_ending(struct tile tile) {
+#if defined(MAY_RUN_IN_ORDER)
+    (void)tile;
+    return false;
+#else
+    return tile.rows < tile_rows(tile.vectors);
+#endif
+}
+
 // With eight lanes a step is so short that counting it would take a fifth of the instructions, and
 // a core that runs two threads decodes only just enough. So a full tile takes four at a time.
 static ALWAYS_INLINE size_t unrolled_steps(struct tile tile) {
@@ -62,6 +73,16 @@ static ALWAYS_INLINE void fetch_steps(struct fetcher *fetcher, struct tile tile,
     }
     PREFETCH_FAR((const void *)fetcher->address); // NOLINT(performance-no-int-to-ptr)
     fetcher->address += steps * fetcher->stride;
+}
+
+// An array whose address goes to a function would stay in memory throughout, so it gets a copy.
+static ALWAYS_INLINE void spill_tile(floats spilled[][TILE_VECTORS], struct tile tile,
+                                     floats sums[][TILE_VECTORS]) {
+    UNROLL
+    for (size_t index = 0; index < tile.rows * tile.vectors; index++) {
+        spilled[index / tile.vectors][index % tile.vectors] =
+            sums[index / tile.vectors][index % tile.vectors];
+    }
 }
 
 // Stores vectors `first` to `end` of each row.
