@@ -70,16 +70,16 @@ static ALWAYS_INLINE bool is_inner_tile(const struct column_tile *tile, struct f
 }
 
 // Hides a value's origin. Otherwise GCC works out each column's offset and test before the loop
-// over the rows, and keeps them on the stack, for which a core that runs in order has to wait.
+// over the rows, and keeps them on the stack, which takes more code and more time.
 static ALWAYS_INLINE size_t unhoisted(size_t value) {
-#if defined(MAY_RUN_IN_ORDER) && defined(__GNUC__)
+#if defined(__GNUC__)
     __asm__ volatile("" : "+r"(value));
 #endif
     return value;
 }
 
 static ALWAYS_INLINE const unsigned char *unhoisted_row(const unsigned char *row) {
-#if defined(MAY_RUN_IN_ORDER) && defined(__GNUC__)
+#if defined(__GNUC__)
     __asm__ volatile("" : "+r"(row));
 #endif
     return row;
