@@ -38,6 +38,15 @@ endfunction()
 add_kernels(generic HEADERS generic
             SOURCES ${vector_sources} common/integer_gemm.c generic/lookup.c common/routines.c)
 target_compile_options(tarsia_generic PRIVATE ${compact_options})
+# Where nearly every CPU has kernels of its own, the portable ones are expanded for convolutions only.
+if(NOT architecture STREQUAL "other")
+  set(rolled_sources ${vector_sources} common/routines.c)
+  list(FILTER rolled_sources EXCLUDE REGEX "gemm|depthwise|winograd")
+  list(TRANSFORM rolled_sources PREPEND ${kernel_folder}/)
+  set(is_generic $<STREQUAL:$<TARGET_PROPERTY:NAME>,tarsia_generic>)
+  set_property(SOURCE ${rolled_sources} APPEND
+               PROPERTY COMPILE_DEFINITIONS $<${is_generic}:TARSIA_NO_FORCED_EXPANSION>)
+endif()
 
 if(architecture STREQUAL "x86")
   set(avx2_flags -mavx2 -mfma)
