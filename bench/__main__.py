@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import math
 import os
-import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -14,22 +12,11 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from bench import chart, report
+from bench.arguments import check_destination, check_isa, seconds, select_names, thread_counts
 from bench.libtarsia import TarsiaError, load_library, usable_isas
 from bench.machine import processor_name
 from bench.measure import Settings, measure, measure_limits
 from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing, read_speed_set
-
-
-def thread_counts(text: str) -> list[int]:
-    if not re.fullmatch(r"[1-9]\d*(,[1-9]\d*)*", text):
-        raise argparse.ArgumentTypeError(f"expected counts such as 1,2, found {text!r}")
-    return sorted({int(count) for count in text.split(",")})
-
-
-def seconds(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
-        raise argparse.ArgumentTypeError(f"expected zero or more seconds, found {text!r}")
-    return float(text)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -50,22 +37,17 @@ def parse_arguments() -> argparse.Namespace:
 
 def select_models(arguments: argparse.Namespace) -> list[Model]:
     models = read_speed_set(arguments.corpus, arguments.zoo)
-    names = [model.name for model in models]
-    for word in arguments.words:
-        if not any(word in name for name in names):
-            sys.exit(f"bench: no model's name holds {word!r}; the names are {', '.join(names)}")
-    return [model for model in models if any(w in model.name for w in arguments.words or [""])]
+    names = select_names([model.name for model in models], arguments.words)
+    return [model for model in models if model.name in names]
 
 
 def run(arguments: argparse.Namespace) -> None:
     models = select_models(arguments)
     library = load_library(arguments.build.resolve() / "lib" / "libtarsia.so")
     isas = usable_isas(library)
-    if arguments.isa not in (None, *isas):
-        sys.exit(f"bench: --isa: expected one of {', '.join(isas)}, found {arguments.isa!r}")
-    for option, path in ("--json", arguments.json), ("--chart", arguments.chart):
-        if path and not path.parent.is_dir():
-            sys.exit(f"bench: {option}: there is no folder {path.parent}")
+    check_isa(arguments.isa, isas)
+    check_destination("--json", arguments.json)
+    check_destination("--chart", arguments.chart)
     generate_missing(models, arguments.corpus, arguments.zoo)
     limits = measure_limits(library, arguments.isa)
     setup = {

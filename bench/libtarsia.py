@@ -7,6 +7,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 OK = 0
@@ -37,6 +38,12 @@ class Error(ctypes.Structure):
 
 class Shape(ctypes.Structure):
     _fields_ = (("rank", c_int32), ("dimensions", c_int32 * MAX_RANK))
+
+
+class Tensor(ctypes.Structure):
+    """The leading members of tarsia_tensor."""
+
+    _fields_ = (("name", c_char_p), ("type", c_int), ("shape", Shape))
 
 
 class InputShape(ctypes.Structure):
@@ -106,11 +113,14 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tarsia_session_destroy": (None, c_void_p),
     "tarsia_session_program": (c_void_p, c_void_p),
     "tarsia_session_input_data": (c_void_p, c_void_p, c_size_t),
+    "tarsia_session_output": (c_void_p, c_void_p, c_size_t),
+    "tarsia_session_output_data": (c_void_p, c_void_p, c_size_t),
     "tarsia_session_run": (c_int, c_void_p, POINTER(Error)),
     "tarsia_program_input": (c_void_p, c_void_p, c_size_t),
     "tarsia_program_isa": (c_char_p, c_void_p),
     "tarsia_program_memory": (POINTER(Memory), c_void_p),
     "tarsia_tensor_bytes": (c_size_t, c_void_p),
+    "tarsia_type_name": (c_char_p, c_int),
     "tarsia_isa_name": (c_char_p, c_size_t, POINTER(c_bool)),
 }
 
@@ -133,6 +143,23 @@ def usable_isas(library: ctypes.CDLL) -> list[str]:
             names.append(name.decode())
         index += 1
     return names
+
+
+def array_at(library: ctypes.CDLL, tensor: int, address: int) -> NDArray[Any]:
+    """A view of a tensor's data."""
+    description = Tensor.from_address(tensor)
+    dtype = np.dtype(library.tarsia_type_name(description.type).decode())
+    shape = description.shape.dimensions[: description.shape.rank]
+    memory = (ctypes.c_char * (dtype.itemsize * int(np.prod(shape)))).from_address(address)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
+
+
+def read_outputs(library: ctypes.CDLL, session: c_void_p) -> list[NDArray[Any]]:
+    arrays: list[NDArray[Any]] = []
+    while tensor := library.tarsia_session_output(session, len(arrays)):
+        address = library.tarsia_session_output_data(session, len(arrays))
+        arrays.append(array_at(library, tensor, address).copy())
+    return arrays
 
 
 class Session:
@@ -188,3 +215,6 @@ class Session:
     def run(self) -> None:
         if self._library.tarsia_session_run(self._session, self._error) != OK:
             raise self._error.exception()
+
+    def outputs(self) -> list[NDArray[Any]]:
+        return read_outputs(self._library, self._session)

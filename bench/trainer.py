@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.libtarsia import OK, Error, IdList, Memory, Options, Shape
+from bench.libtarsia import OK, Error, IdList, Memory, Options, Shape, Tensor
 
 MSE, CROSS_ENTROPY, SPARSE_CROSS_ENTROPY = range(3)
 MEAN, SUM = range(2)
@@ -98,12 +98,6 @@ class BatchOutput(ctypes.Structure):
     _fields_ = (("targets", c_void_p), ("predictions", c_void_p), ("loss", c_double))
 
 
-class Tensor(ctypes.Structure):
-    """The leading members of tarsia_tensor."""
-
-    _fields_ = (("name", c_char_p), ("type", c_int), ("shape", Shape))
-
-
 class DataOrder(ctypes.Structure):
     _fields_ = tuple(
         (name, c_uint64) for name in ("sample_count", "fingerprint", "seed", "epoch", "position")
@@ -129,7 +123,6 @@ class ExportOptions(ctypes.Structure):
 WriteFunction = ctypes.CFUNCTYPE(c_bool, c_void_p, c_void_p, c_size_t)
 
 RESULTS: dict[str, Any] = {
-    "tarsia_type_name": c_char_p,
     "tarsia_trainer_options": POINTER(TrainOptions),
     "tarsia_trainer_input": POINTER(Tensor),
     "tarsia_trainer_target": POINTER(Tensor),

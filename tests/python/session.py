@@ -1,45 +1,24 @@
 """A session of libtarsia.so, for tests that run a model more than once."""
 
-import ctypes
 import os
-from ctypes import POINTER, Structure, byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
+from ctypes import byref, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
-from bench.libtarsia import Error, Options, Shape, input_shapes, load_library
+from bench.libtarsia import Error, Options, array_at, input_shapes, load_library, read_outputs
 
 BINARY = Path(os.environ.get("TARSIA_BINARY", Path(__file__).parents[2] / "build" / "tarsia"))
 
 
-class Description(Structure):
-    """The leading members of tarsia_tensor."""
-
-    _fields_ = (("name", c_char_p), ("type", c_int), ("shape", Shape), ("axes", c_uint32))
-
-
 @cache
 def library():
-    loaded = load_library(BINARY.resolve().parent / "lib" / "libtarsia.so")
-    loaded.tarsia_type_name.restype = c_char_p
-    loaded.tarsia_session_output_data.restype = c_void_p
-    loaded.tarsia_session_output.restype = c_void_p
-    return loaded
+    return load_library(BINARY.resolve().parent / "lib" / "libtarsia.so")
 
 
 def call(name, *arguments):
     error = Error()
     if getattr(library(), name)(*arguments, byref(error)) != 0:
         raise error.exception()
-
-
-def array_at(tensor, address):
-    tensor = ctypes.cast(tensor, POINTER(Description)).contents
-    dtype = np.dtype(library().tarsia_type_name(tensor.type).decode())
-    shape = tensor.shape.dimensions[: tensor.shape.rank]
-    memory = (ctypes.c_char * (dtype.itemsize * int(np.prod(shape)))).from_address(address)
-    return np.frombuffer(memory, dtype).reshape(shape)
 
 
 class Session:
@@ -67,15 +46,11 @@ class Session:
         arrays = []
         while tensor := library().tarsia_program_input(self.program, len(arrays)):
             address = library().tarsia_session_input_data(self.handle, len(arrays))
-            arrays.append(array_at(tensor, address))
+            arrays.append(array_at(library(), tensor, address))
         return arrays
 
     def outputs(self):
-        arrays = []
-        while tensor := library().tarsia_session_output(self.handle, c_size_t(len(arrays))):
-            address = library().tarsia_session_output_data(self.handle, c_size_t(len(arrays)))
-            arrays.append(array_at(tensor, address).copy())
-        return arrays
+        return read_outputs(library(), self.handle)
 
     def resize(self, *shapes):
         """Gives the first inputs these shapes."""
