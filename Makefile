@@ -7,6 +7,7 @@
 #   make test-clang, test-sanitize, test-sanitize-threads     the C tests of other presets
 #   make bench      compare speed with LiteRT; options go in ARGS
 #   make bench-corpus    time every model of the corpus beside LiteRT
+#   make bench-onnx      compare speed with ONNX Runtime; options go in ARGS
 #   make bench-starts    measure set-up time and peak memory beside LiteRT
 #   make bench-memory    measure what fusion saves and costs
 #   make bench-executors time the parallel executor beside the linear one
@@ -40,7 +41,7 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
 .PHONY: all demo test test-c test-aarch64 test-arm32 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors lint lint-python lint-page \
-        bench-arm-loops lint-format lint-tidy format docs install clean venv
+        bench-arm-loops bench-onnx lint-format lint-tidy format docs install clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
 .SILENT:
@@ -82,6 +83,9 @@ bench: all venv
 
 bench-corpus: all venv
 	$(PYTHON) -m bench.corpus $(ARGS)
+
+bench-onnx: all venv
+	$(PYTHON) -m bench.onnx_speed $(ARGS)
 
 bench-starts: all venv
 	$(PYTHON) -m bench.starts $(ARGS)
