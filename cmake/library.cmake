@@ -40,8 +40,7 @@ set(plain_sources ${library_sources})
 list(FILTER plain_sources INCLUDE REGEX
      "/src/(ops/(${checking}|${replaced})|plan/(classify|problem|validate))[.]")
 list(APPEND bookkeeping_sources ${plain_sources})
-set_source_files_properties(${bookkeeping_sources} PROPERTIES COMPILE_OPTIONS
-                                                              $<$<CONFIG:Release>:-Os>)
+set_source_files_properties(${bookkeeping_sources} PROPERTIES COMPILE_OPTIONS "${smallest_options}")
 
 # These leave their inner loops to the compiler's vectoriser.
 set(looping_sources ${library_sources})

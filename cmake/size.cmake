@@ -1,5 +1,6 @@
 # Options that keep the library small.
 
+include(CheckCCompilerFlag)
 include(CheckCSourceCompiles)
 include(CheckLinkerFlag)
 
@@ -10,6 +11,18 @@ set(compact_options $<$<CONFIG:Release>:-O2>
                     $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fvect-cost-model=cheap>)
 set(vectorising_options $<$<CONFIG:Release>:-O3>
                         $<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+
+# GCC's -Oz only picks shorter instructions than its -Os. Clang's gives up much more speed.
+set(smallest_options $<$<CONFIG:Release>:-Os>)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+  set(smallest_options $<$<CONFIG:Release>:-Oz>)
+endif()
+
+# On x86, GCC would otherwise pad each of the operators' many small tables to 32 bytes.
+check_c_compiler_flag(-malign-data=abi compiler_packs_data)
+if(compiler_packs_data)
+  list(APPEND compact_options $<$<CONFIG:Release>:-malign-data=abi>)
+endif()
 
 # Tables for unwinding the stack are a tenth of the library. RelWithDebInfo keeps them.
 set(unwinding_options "")
