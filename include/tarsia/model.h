@@ -31,16 +31,16 @@ typedef struct tarsia_signature {
     size_t output_count;
 } tarsia_signature;
 
-// Maps a .tflite or .circle file, or an nnpackage's folder or zip. It is recognised by content and
-// must not change while the model is open. A model with unsupported operators opens, so that it can
-// be inspected.
+// Maps a .tflite, .circle or .onnx file, or an nnpackage's folder or zip. It is recognised by
+// content and must not change while the model is open. A model with unsupported operators opens, so
+// that it can be inspected.
 TARSIA_API tarsia_status tarsia_model_open_file(const char *path,
                                                 const tarsia_model_options *options,
                                                 tarsia_model **model, tarsia_error *error);
 
 // The same from memory. The bytes are not copied and must outlive the model. Any alignment works,
 // but constants that are not aligned to their element size are copied: bytes aligned to 16 take the
-// same memory as the file.
+// same memory as the file. An ONNX model with external data must be opened by its path.
 TARSIA_API tarsia_status tarsia_model_open_buffer(const void *bytes, size_t size,
                                                   const tarsia_model_options *options,
                                                   tarsia_model **model, tarsia_error *error);
@@ -56,7 +56,7 @@ TARSIA_API void tarsia_model_close(tarsia_model *model);
 // The graph as the file has it, with shapes inferred for the default input shapes.
 TARSIA_API const tarsia_graph *tarsia_model_graph(const tarsia_model *model);
 
-// "tflite", "circle", "nnpackage", or "graph" for a built one.
+// "tflite", "circle", "onnx", "nnpackage", or "graph" for a built one.
 TARSIA_API const char *tarsia_model_format(const tarsia_model *model);
 
 // The bytes that the model was opened from, or those of a package's one model; NULL and 0 for a

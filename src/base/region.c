@@ -54,7 +54,8 @@ static void *take(struct region *region, size_t requested_bytes) {
         if (bytes > LARGEST_SHARED_REQUEST) {
             return add_chunk(region, bytes);
         }
-        const size_t room = CHUNK_BYTES - sizeof(struct region_chunk);
+        const size_t grown = region->grows ? region->allocated_bytes / 4 : 0;
+        const size_t room = round_up(max_size(grown, 1), CHUNK_BYTES) - sizeof(struct region_chunk);
         unsigned char *payload = add_chunk(region, room);
         if (payload == NULL) {
             return NULL;

@@ -13,6 +13,7 @@ struct region {
     unsigned char *next;
     size_t room;
     size_t allocated_bytes; // taken from the allocator so far, with alignment padding
+    bool grows;             // its chunks do, so that a large one has few
 };
 
 // Allocates nothing. `allocator` may be NULL, for malloc.

@@ -6,6 +6,8 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/flatbuffer.h"
+#include "formats/onnx/file.h"
+#include "formats/onnx/onnx.h"
 #include "formats/tflite.h"
 
 #define MAGIC(text) text, sizeof(text) - 1
@@ -29,22 +31,10 @@ static const struct {
     {MAGIC("\177ELF"), "a program or library"},
 };
 
+// Enough of a file to tell text from anything else.
 enum {
-    // Enough of a file to tell text from anything else.
-    TEXT_SAMPLE_BYTES = 256,
-    // An ONNX file starts with its IR version, field 1 of a protocol buffer, and then another
-    // field.
-    ONNX_VERSION_TAG = 0x08,
-    ONNX_HIGHEST_VERSION = 31,
+    TEXT_SAMPLE_BYTES = 256
 };
-
-static bool looks_like_onnx(const unsigned char *bytes, size_t size) {
-    // producer_name, producer_version, domain, model_version, doc_string, graph, opset_import
-    static const unsigned char second_tags[] = {0x12, 0x1A, 0x22, 0x28, 0x32, 0x3A, 0x42};
-    return size > 2 && bytes[0] == ONNX_VERSION_TAG && bytes[1] >= 1 &&
-           bytes[1] <= ONNX_HIGHEST_VERSION &&
-           memchr(second_tags, bytes[2], sizeof(second_tags)) != NULL;
-}
 
 static const char *describe_text(const unsigned char *bytes, size_t size) {
     unsigned char first_visible = 0;
@@ -70,14 +60,11 @@ static const char *describe_foreign(const unsigned char *bytes, size_t size) {
             return foreign_files[index].description;
         }
     }
-    if (looks_like_onnx(bytes, size)) {
-        return "an ONNX model";
-    }
     return describe_text(bytes, size);
 }
 
 static tarsia_status refuse_foreign(const unsigned char *bytes, size_t size, tarsia_error *error) {
-    error_format(error, TARSIA_INVALID_MODEL, "expected a .tflite or .circle model, found ");
+    error_format(error, TARSIA_INVALID_MODEL, "expected a .tflite, .circle or .onnx model, found ");
     const char *description = describe_foreign(bytes, size);
     if (description != NULL) {
         error_append(error, "%s", description);
@@ -91,8 +78,15 @@ static tarsia_status refuse_foreign(const unsigned char *bytes, size_t size, tar
     return TARSIA_INVALID_MODEL;
 }
 
-tarsia_status format_read(const unsigned char *bytes, size_t size, tarsia_graph *graph,
-                          const char **format, tarsia_error *error) {
+bool format_is_flatbuffer(const unsigned char *bytes, size_t size) {
+    return flatbuffer_has_identifier(bytes, size, "TFL3") ||
+           flatbuffer_has_identifier(bytes, size, "CIR0");
+}
+
+tarsia_status format_read(const struct model_file *file, tarsia_graph *graph, const char **format,
+                          struct data_file **data_files, tarsia_error *error) {
+    const unsigned char *bytes = file->bytes;
+    const size_t size = file->size;
     if (flatbuffer_has_identifier(bytes, size, "TFL3")) {
         *format = "tflite";
         return tflite_read(bytes, size, DIALECT_TFLITE, graph, error);
@@ -100,6 +94,10 @@ tarsia_status format_read(const unsigned char *bytes, size_t size, tarsia_graph 
     if (flatbuffer_has_identifier(bytes, size, "CIR0")) {
         *format = "circle";
         return tflite_read(bytes, size, DIALECT_CIRCLE, graph, error);
+    }
+    if (onnx_recognize(bytes, size)) {
+        *format = "onnx";
+        return onnx_read(file, graph, data_files, error);
     }
     return refuse_foreign(bytes, size, error);
 }

@@ -7,8 +7,9 @@ tarsia_status package_read(const struct model_source *source, const tarsia_model
     (void)options;
     (void)graph;
     (void)package;
-    return FAIL(error, TARSIA_UNSUPPORTED,
-                "expected a .tflite or .circle model, found %s; to read an nnpackage, build with "
-                "TARSIA_PACKAGES=ON, cJSON and libzip",
-                source->folder != NULL ? "a folder" : "a zip archive");
+    return FAIL(
+        error, TARSIA_UNSUPPORTED,
+        "expected a .tflite, .circle or .onnx model, found %s; to read an nnpackage, build with "
+        "TARSIA_PACKAGES=ON, cJSON and libzip",
+        source->folder != NULL ? "a folder" : "a zip archive");
 }

@@ -82,6 +82,8 @@ struct graph_family {
     const struct metadata_entry *metadata;
     size_t metadata_count;
     const struct custom_entry *custom_operators; // see formats/custom.h
+    // Sizes that are not marked as dynamic have been built into the nodes.
+    bool has_fixed_axes;
 
     // For a model: see graph_lay_out_state.
     struct variable *variables;

@@ -60,6 +60,10 @@ struct concatenation_attributes {
     int32_t activation;
 };
 
+struct squeeze_attributes {
+    struct attribute_list axes;
+};
+
 struct cumsum_attributes {
     int32_t exclusive;
     int32_t reverse;

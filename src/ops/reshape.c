@@ -10,10 +10,6 @@ struct reshape_attributes {
     struct attribute_list new_shape;
 };
 
-struct squeeze_attributes {
-    struct attribute_list axes;
-};
-
 // In a requested shape: the dimension that takes the remaining elements.
 enum {
     REMAINDER = -1

@@ -6,7 +6,6 @@
 #include "base/block_allocator.h"
 #include "base/error.h"
 #include "formats/custom.h"
-#include "formats/formats.h"
 #include "graph/control.h"
 
 tarsia_status tarsia_model_from_graph(tarsia_graph *graph, tarsia_model **model,
@@ -59,6 +58,39 @@ static tarsia_status open_package(const struct model_source *source,
     return TARSIA_OK;
 }
 
+static tarsia_status open_bytes(const struct model_file *file, const tarsia_model_options *options,
+                                tarsia_model **model, tarsia_error *error) {
+    const struct model_source source = {.bytes = file->bytes, .size = file->size};
+    if (source_is_package(&source)) {
+        return open_package(&source, options, model, error);
+    }
+    const tarsia_allocator *allocator = options != NULL ? options->allocator : NULL;
+    tarsia_graph *graph = NULL;
+    const char *format = NULL;
+    struct data_file *data_files = NULL;
+    tarsia_status status = tarsia_graph_create(allocator, &graph, error);
+    if (status == TARSIA_OK) {
+        status = custom_add_all(graph, options, error);
+    }
+    if (status == TARSIA_OK) {
+        status = format_read(file, graph, &format, &data_files, error);
+    }
+    if (status == TARSIA_OK) {
+        status = tarsia_model_from_graph(graph, model, error);
+    }
+    if (status != TARSIA_OK) {
+        data_files_close(data_files);
+        tarsia_graph_destroy(graph);
+        allocator_add_context(allocator, error);
+        return status;
+    }
+    (*model)->format = format;
+    (*model)->bytes = file->bytes;
+    (*model)->size = file->size;
+    (*model)->data_files = data_files;
+    return TARSIA_OK;
+}
+
 tarsia_status tarsia_model_open_buffer(const void *bytes, size_t size,
                                        const tarsia_model_options *options, tarsia_model **model,
                                        tarsia_error *error) {
@@ -67,32 +99,15 @@ tarsia_status tarsia_model_open_buffer(const void *bytes, size_t size,
     if (size != 0) {
         REQUIRE_ARGUMENT(bytes, error);
     }
-    const struct model_source source = {.bytes = bytes, .size = size};
-    if (source_is_package(&source)) {
-        return open_package(&source, options, model, error);
+    return open_bytes(&(struct model_file){bytes, .size = size}, options, model, error);
+}
+
+// Reading an ONNX file has copied what it touched of the weights.
+static void evict_files(const tarsia_model *model) {
+    platform_evict(&model->file, model->file.bytes, model->file.size);
+    for (const struct data_file *file = model->data_files; file != NULL; file = file->next) {
+        platform_evict(&file->mapping, file->mapping.bytes, file->mapping.size);
     }
-    const tarsia_allocator *allocator = options != NULL ? options->allocator : NULL;
-    tarsia_graph *graph = NULL;
-    const char *format = NULL;
-    tarsia_status status = tarsia_graph_create(allocator, &graph, error);
-    if (status == TARSIA_OK) {
-        status = custom_add_all(graph, options, error);
-    }
-    if (status == TARSIA_OK) {
-        status = format_read(bytes, size, graph, &format, error);
-    }
-    if (status == TARSIA_OK) {
-        status = tarsia_model_from_graph(graph, model, error);
-    }
-    if (status != TARSIA_OK) {
-        tarsia_graph_destroy(graph);
-        allocator_add_context(allocator, error);
-        return status;
-    }
-    (*model)->format = format;
-    (*model)->bytes = bytes;
-    (*model)->size = size;
-    return TARSIA_OK;
 }
 
 static tarsia_status open_file(const char *path, const tarsia_model_options *options,
@@ -104,7 +119,7 @@ static tarsia_status open_file(const char *path, const tarsia_model_options *opt
     struct file_marks marks = {0};
     TRY(platform_map_marked(path, &file, &marks, error));
     const tarsia_status status =
-        tarsia_model_open_buffer(file.bytes, file.size, options, model, error);
+        open_bytes(&(struct model_file){file.bytes, file.size, path}, options, model, error);
     // Nothing is borrowed from a zip.
     if (status != TARSIA_OK || (*model)->package.file_count != 0) {
         platform_unmap_file(&file);
@@ -112,6 +127,9 @@ static tarsia_status open_file(const char *path, const tarsia_model_options *opt
     }
     (*model)->file = file;
     (*model)->file_identity = marks.identity;
+    if (!format_is_flatbuffer(file.bytes, file.size)) {
+        evict_files(*model);
+    }
     return TARSIA_OK;
 }
 
@@ -136,6 +154,7 @@ void tarsia_model_close(tarsia_model *model) {
     weight_cache_destroy(&model->weights);
     platform_unmap_file(&model->file);
     package_close(&model->package);
+    data_files_close(model->data_files);
     tarsia_graph_destroy(model->graph);
 }
 
@@ -143,6 +162,9 @@ void model_evict(const tarsia_model *model, const tarsia_tensor *constant) {
     platform_evict(&model->file, constant->data, constant->data_bytes);
     for (size_t index = 0; index < model->package.file_count; index++) {
         platform_evict(&model->package.files[index].mapping, constant->data, constant->data_bytes);
+    }
+    for (const struct data_file *file = model->data_files; file != NULL; file = file->next) {
+        platform_evict(&file->mapping, constant->data, constant->data_bytes);
     }
 }
 
@@ -193,11 +215,12 @@ const void *tarsia_model_metadata(const tarsia_model *model, const char *name, s
 }
 
 tarsia_status model_require_file(const tarsia_model *model, tarsia_error *error) {
-    if (model->bytes == NULL) {
-        return FAIL(error, TARSIA_UNSUPPORTED,
-                    "expected a .tflite or .circle file to write a copy of, found %s",
-                    model->package.file_count != 0 ? "a pipeline of models"
-                                                   : "a model that was built from a graph");
+    if (format_is_flatbuffer(model->bytes, model->size)) {
+        return TARSIA_OK;
     }
-    return TARSIA_OK;
+    const char *found = model->package.file_count != 0 ? "a pipeline of models"
+                                                       : "a model that was built from a graph";
+    return FAIL(error, TARSIA_UNSUPPORTED,
+                "expected a .tflite or .circle file to write a copy of, found %s",
+                model->bytes != NULL ? "an ONNX model" : found);
 }

@@ -2,6 +2,7 @@
 #define TARSIA_RUNTIME_MODEL_H
 
 #include "base/platform.h"
+#include "formats/formats.h"
 #include "formats/package.h"
 #include "graph/graph.h"
 #include "runtime/weight_cache.h"
@@ -22,6 +23,7 @@ struct tarsia_model {
     size_t size;
     struct mapped_file file;
     uint64_t file_identity;
+    struct data_file *data_files;
     struct package package;
     isa_set host_isas;
     struct weight_cache weights;

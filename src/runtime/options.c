@@ -138,12 +138,13 @@ tarsia_status options_find_input(const tarsia_input_shape *request,
     return TARSIA_INVALID_ARGUMENT;
 }
 
-// Older files mark no axis as dynamic, and LiteRT lets callers resize those freely; so do we.
-static bool shape_fits(const tarsia_tensor *input, const tarsia_shape *shape) {
+// Older .tflite files mark no axis as dynamic, and LiteRT lets callers resize those freely; so do
+// we.
+static bool shape_fits(const tarsia_tensor *input, const tarsia_shape *shape, bool is_strict) {
     if (shape->rank != input->shape.rank) {
         return false;
     }
-    for (int32_t axis = 0; axis < shape->rank && input->dynamic_axes != 0; axis++) {
+    for (int32_t axis = 0; axis < shape->rank && (is_strict || input->dynamic_axes != 0); axis++) {
         const bool is_dynamic = (input->dynamic_axes >> axis & 1U) != 0;
         if (!is_dynamic && shape->dimensions[axis] != input->shape.dimensions[axis]) {
             return false;
@@ -153,7 +154,7 @@ static bool shape_fits(const tarsia_tensor *input, const tarsia_shape *shape) {
 }
 
 static tarsia_status set_input_shape(tarsia_tensor *input, const tarsia_shape *shape, bool is_free,
-                                     tarsia_error *error) {
+                                     bool is_strict, tarsia_error *error) {
     tarsia_tensor resized = *input;
     resized.shape = *shape;
     resized.data = NULL;
@@ -162,7 +163,7 @@ static tarsia_status set_input_shape(tarsia_tensor *input, const tarsia_shape *s
     if (tensor_check(&resized, &cause) != TARSIA_OK) {
         return FAIL(error, TARSIA_INVALID_ARGUMENT, "input '%s': %s", input->name, cause.message);
     }
-    if (is_free || shape_fits(input, shape)) {
+    if ((is_free && !is_strict) || shape_fits(input, shape, is_strict)) {
         *input = resized;
         return TARSIA_OK;
     }
@@ -189,7 +190,8 @@ tarsia_status options_set_shapes(const tarsia_input_shape *shapes, size_t count,
         size_t input = 0;
         TRY(options_find_input(&shapes[index], signature, graph, &input, error));
         const tarsia_shape former = input_tensor(graph, input)->shape;
-        TRY(set_input_shape(input_tensor(graph, input), &shapes[index].shape, are_free, error));
+        TRY(set_input_shape(input_tensor(graph, input), &shapes[index].shape, are_free,
+                            graph_model_family(graph)->has_fixed_axes, error));
         graph->family->is_resized |= !shape_equal(&former, &shapes[index].shape);
     }
     return TARSIA_OK;

@@ -73,8 +73,9 @@ static struct checkpoint_model fingerprint(const tarsia_trainer *trainer,
     const tarsia_model *model = trainer->source;
     const struct graph_family *family = model->graph->family;
     struct checksum sum = {.tables = tables};
+    const bool has_further_data = model->bytes == NULL || model->data_files != NULL;
     stream_bytes(trainer_source_mapping(trainer), model->bytes, model->size, checksum_add, &sum);
-    for (size_t index = 0; model->bytes == NULL && index < family->subgraph_count; index++) {
+    for (size_t index = 0; has_further_data && index < family->subgraph_count; index++) {
         add_graph(model, family->subgraphs[index], &sum);
     }
     return (struct checkpoint_model){sum.bytes, sum.crc, (uint32_t)trainer->trainee.graph->number};

@@ -47,10 +47,10 @@ static uint64_t origin_of(const tarsia_model *model) {
     const struct graph_family *family = model->graph->family;
     uint64_t hash = hash_bytes(HASH_START, TARSIA_VERSION, sizeof(TARSIA_VERSION));
     hash = hash_bytes(hash, &packing_version, sizeof(packing_version));
-    if (model->file.bytes != NULL) {
+    if (model->file.bytes != NULL && model->data_files == NULL) {
         return hash_bytes(hash, &model->file_identity, sizeof(model->file_identity));
     }
-    if (model->bytes != NULL) {
+    if (model->bytes != NULL && model->data_files == NULL) {
         return hash_long(hash, model->bytes, model->size);
     }
     for (size_t number = 0; number < family->subgraph_count; number++) {

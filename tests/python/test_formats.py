@@ -45,7 +45,6 @@ def change(model, part, **fields):
     [
         (b"", "an empty file"),
         (b"\x1c\0\0", "a truncated file"),
-        (b"\x08\x07\x12\x07pytorch", "an ONNX model"),
         (b"\n\n<!DOCTYPE html><html>", "an HTML"),
         (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
         (b"\xff\xd8\xff\xe0\0\x10JFIF", "a JPEG image"),
@@ -55,7 +54,7 @@ def change(model, part, **fields):
     ],
 )
 def test_foreign_files(space, content, found):
-    expected = f"model.tflite: expected a .tflite or .circle model, found {found}"
+    expected = f"model.tflite: expected a .tflite, .circle or .onnx model, found {found}"
     for command in "run", "inspect", "bench", "plan":
         space.refuses([command, space.model(content)], expected)
 

@@ -116,8 +116,8 @@ static tarsia_status read_model(struct reader *reader, struct package_file *file
                                 tarsia_graph *graph) {
     TRY(store_read(&reader->store, graph_region(reader->root), file, reader->error));
     TRY(custom_add_all(graph, reader->options, reader->error));
-    return format_read(file->bytes, file->description.bytes, graph, &file->description.kind,
-                       reader->error);
+    return format_read(&(struct model_file){file->bytes, .size = file->description.bytes}, graph,
+                       &file->description.kind, NULL, reader->error);
 }
 
 // It keeps its signatures and its metadata.

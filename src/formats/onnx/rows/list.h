@@ -1,0 +1,8 @@
+FAMILY(arithmetic)
+FAMILY(control)
+FAMILY(convolution)
+FAMILY(moving)
+FAMILY(normalizing)
+FAMILY(product)
+FAMILY(reducing)
+FAMILY(shapes)

@@ -1,0 +1,53 @@
+// Products of matrices. Weights are read in the order that the file has them.
+#include "formats/onnx/rows/product.h"
+
+#include "formats/onnx/rows/rows.h"
+
+struct value *multiply_matrices(struct value *left, struct value *right) {
+    struct value *last = INTEGERS(left, -1);
+    struct value *result =
+        matrix_product(left->rank == 1 ? unsqueezed(left, INTEGERS(left, 0)) : left,
+                       right->rank == 1 ? unsqueezed(right, last) : right);
+    result = left->rank == 1 ? squeezed(result, INTEGERS(left, -2)) : result;
+    return right->rank == 1 ? squeezed(result, last) : result;
+}
+
+static struct value *lower_matmul(struct onnx_node *node) {
+    return multiply_matrices(input_at(node, 0), input_at(node, 1));
+}
+
+static bool is_row_of(const struct value *bias, const struct value *weights) {
+    return bias->has_shape && bias->rank == 1 &&
+           bias->tensor.shape.dimensions[0] == weights->tensor.shape.dimensions[0];
+}
+
+struct value *apply_gemm(struct onnx_node *node, struct value *left, struct value *right,
+                         struct value *bias) {
+    const float alpha = real_attribute(node, "alpha", 1);
+    const float beta = real_attribute(node, "beta", 1);
+    const bool has_rows = integer_attribute(node, "transB", 0) != 0;
+    left = integer_attribute(node, "transA", 0) != 0 ? moved_axis(left, -1, -2) : left;
+    bias = bias != NULL && beta != 0 ? with_number(&operator_mul, bias, beta) : NULL;
+    struct value *result = NULL;
+    if (has_rows && right->is_constant && right->rank == 2 &&
+        right->tensor.type == TARSIA_FLOAT32 && tarsia_shape_elements(&right->tensor.shape) != 0) {
+        const bool takes_bias = bias != NULL && alpha == 1 && is_row_of(bias, right);
+        result = emit(&operator_fully_connected, VALUES(left, right, takes_bias ? bias : NULL),
+                      SETTINGS({"keep_dimensions", 1}));
+        bias = takes_bias ? NULL : bias;
+    } else {
+        result = multiply_matrices(left, has_rows ? moved_axis(right, -1, -2) : right);
+    }
+    result = with_number(&operator_mul, result, alpha);
+    return bias != NULL ? plus(result, bias) : result;
+}
+
+static struct value *lower_gemm(struct onnx_node *node) {
+    return apply_gemm(node, input_at(node, 0), input_at(node, 1), input_at(node, 2));
+}
+
+const struct onnx_row onnx_product_rows[] = {
+    ROW("Gemm", lower_gemm, 2, 3),
+    ROW("MatMul", lower_matmul, 2, 2),
+    END_OF_ROWS,
+};
