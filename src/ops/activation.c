@@ -66,6 +66,12 @@ static double swish_real(const struct element_rule *rule, double value, double u
     return value * logistic_real(rule, value, unused);
 }
 
+static double softplus_real(const struct element_rule *rule, double value, double unused) {
+    (void)rule;
+    (void)unused;
+    return fmax(value, 0) + log1p(exp(-fabs(value)));
+}
+
 static double tanh_real(const struct element_rule *rule, double value, double unused) {
     (void)rule;
     (void)unused;
@@ -176,6 +182,7 @@ static const struct element_operation gelu_operation = {
 static const struct element_operation logistic_operation = {
     .real = logistic_real, .quantized = through_curve, .bind = bind_logistic_curve};
 static const struct element_operation swish_operation = {.real = swish_real};
+static const struct element_operation softplus_operation = {.real = softplus_real};
 static const struct element_operation tanh_operation = {
     .real = tanh_real, .quantized = through_curve, .bind = bind_tanh_curve};
 static const struct element_operation hard_swish_operation = {
@@ -198,6 +205,7 @@ ELEMENTWISE_OPERATOR(relu_0_to_1, 1, .manual = {"input", "floats, quantised"});
 ELEMENTWISE_OPERATOR(elu, 1, .manual = {"input", "floats, quantised"});
 ELEMENTWISE_OPERATOR(logistic, 1, .manual = {"input", "floats, quantised"});
 ELEMENTWISE_OPERATOR(swish, 1, .manual = {"input", "floats; the input times its logistic"});
+ELEMENTWISE_OPERATOR(softplus, 1, .manual = {"input", "floats; log(1 + exp(input))"});
 ELEMENTWISE_OPERATOR(tanh, 1, .manual = {"input", "floats, quantised"});
 ELEMENTWISE_OPERATOR(hard_swish, 1, .manual = {"input", "floats, quantised"});
 ELEMENTWISE_OPERATOR(leaky_relu, 1, .manual = {"input", "floats, quantised"},

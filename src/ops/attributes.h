@@ -64,6 +64,21 @@ struct squeeze_attributes {
     struct attribute_list axes;
 };
 
+// The choices of `math`.
+enum math_function {
+    MATH_TAN,
+    MATH_ASIN,
+    MATH_ACOS,
+    MATH_ATAN,
+    MATH_SINH,
+    MATH_COSH,
+    MATH_ASINH,
+    MATH_ACOSH,
+    MATH_ATANH,
+    MATH_EXPM1,
+    MATH_LOG1P,
+};
+
 struct cumsum_attributes {
     int32_t exclusive;
     int32_t reverse;

@@ -1,4 +1,5 @@
-// A tensor's formula here is p(x) * (a + b tanh(q(x))), with polynomials p and q of some tensor x.
+// A tensor's formula here is p(x) * (a + b f(q(x))), with polynomials p and q of some tensor x,
+// where f is tanh or erf.
 #include <math.h>
 
 #include "base/error.h"
@@ -22,16 +23,28 @@ struct formula {
     int32_t root; // TARSIA_NONE for a constant
     struct polynomial factor;
     float base;
-    float gain; // 0 if there is no tanh
+    float gain; // 0 if there is no f
     struct polynomial argument;
+    bool has_erf;
 };
 
 static struct formula polynomial_formula(int32_t root, struct polynomial factor) {
     return (struct formula){root, factor, .base = 1};
 }
 
-static bool is_constant(const struct polynomial *polynomial) {
-    return polynomial->terms[1] == 0 && polynomial->terms[2] == 0 && polynomial->terms[3] == 0;
+// False unless the first is a multiple of the second, which is not zero.
+static bool find_ratio(const struct polynomial *first, const struct polynomial *second,
+                       float *ratio) {
+    size_t leading = TERMS - 1;
+    while (leading > 0 && second->terms[leading] == 0) {
+        leading--;
+    }
+    bool is_multiple = second->terms[leading] != 0;
+    *ratio = is_multiple ? first->terms[leading] / second->terms[leading] : 0;
+    for (size_t term = 0; term < TERMS; term++) {
+        is_multiple &= term == leading || first->terms[term] == *ratio * second->terms[term];
+    }
+    return is_multiple;
 }
 
 static bool multiply(const struct formula *first, const struct formula *second,
@@ -60,10 +73,10 @@ static bool add(const struct formula *first, const struct formula *second, struc
         }
         return true;
     }
-    const float scale = result->factor.terms[0];
-    result->base += scale != 0 ? plain->factor.terms[0] / scale : 0;
-    return plain->gain == 0 && is_constant(&plain->factor) && is_constant(&result->factor) &&
-           scale != 0;
+    float ratio = 0;
+    const bool is_multiple = find_ratio(&plain->factor, &result->factor, &ratio);
+    result->base += ratio;
+    return plain->gain == 0 && is_multiple;
 }
 
 static bool combine(const struct operator_descriptor *descriptor, const struct formula *first,
@@ -79,8 +92,17 @@ static bool combine(const struct operator_descriptor *descriptor, const struct f
         return second->root == TARSIA_NONE && second->factor.terms[0] == 3 &&
                multiply(first, first, &square) && multiply(&square, first, result);
     }
-    *result = (struct formula){first->root, {{1}}, 0, 1, first->factor};
-    return descriptor == &operator_tanh && first->gain == 0;
+    if (descriptor == &operator_div) {
+        if (second->root != TARSIA_NONE || second->factor.terms[0] == 0) {
+            return false;
+        }
+        const struct formula inverse =
+            polynomial_formula(TARSIA_NONE, (struct polynomial){{1 / second->factor.terms[0]}});
+        return multiply(first, &inverse, result);
+    }
+    const bool is_erf = descriptor == &operator_erf;
+    *result = (struct formula){first->root, {{1}}, 0, 1, first->factor, is_erf};
+    return (is_erf || descriptor == &operator_tanh) && first->gain == 0;
 }
 
 static struct formula formula_of(const tarsia_graph *graph, const struct formula *formulas,
@@ -123,14 +145,16 @@ static bool is_near(struct polynomial found, float scale, struct polynomial expe
 static bool is_gelu(const struct formula *formula) {
     const float root_of_two_over_pi = 0.7978845608F;
     const struct polynomial half = {{0, 0.5F}};
-    const struct polynomial argument = {
+    const struct polynomial erf_argument = {{0, 0.7071067812F}};
+    const struct polynomial tanh_argument = {
         {0, root_of_two_over_pi, 0, 0.044715F * root_of_two_over_pi}};
     return is_near(formula->factor, formula->base, half) &&
-           is_near(formula->factor, formula->gain, half) && is_near(formula->argument, 1, argument);
+           is_near(formula->factor, formula->gain, half) &&
+           is_near(formula->argument, 1, formula->has_erf ? erf_argument : tanh_argument);
 }
 
 tarsia_status graph_find_gelus(tarsia_graph *graph, struct region *temporary, tarsia_error *error) {
-    if (!graph_has_operator(graph, &operator_tanh)) {
+    if (!graph_has_operator(graph, &operator_tanh) && !graph_has_operator(graph, &operator_erf)) {
         return TARSIA_OK;
     }
     struct formula *formulas = region_allocate(temporary, graph->tensor_count, sizeof(*formulas));
@@ -147,7 +171,7 @@ tarsia_status graph_find_gelus(tarsia_graph *graph, struct region *temporary, ta
             continue;
         }
         if (is_gelu(&formula)) {
-            const struct gelu_attributes attributes = {.approximate = 1};
+            const struct gelu_attributes attributes = {.approximate = !formula.has_erf};
             TRY(graph_replace_operator(graph, id, &operator_gelu,
                                        (tarsia_id_list){&formula.root, 1}, &attributes, error));
         } else {

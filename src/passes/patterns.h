@@ -11,7 +11,7 @@
 // Layer and RMS normalisation, and softmax.
 tarsia_status graph_find_norms(tarsia_graph *graph, struct region *temporary, tarsia_error *error);
 
-// GELU in its form with tanh.
+// GELU in its forms with erf and with tanh.
 tarsia_status graph_find_gelus(tarsia_graph *graph, struct region *temporary, tarsia_error *error);
 
 // x * logistic(x).

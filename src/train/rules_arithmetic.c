@@ -73,6 +73,15 @@ static int32_t function_slope(const struct derivation *derivation) {
     if (function == &operator_cos) {
         return tape_scale(tape, of_input(derivation, &operator_sin), -1);
     }
+    if (function == &operator_softplus) {
+        return of_input(derivation, &operator_logistic);
+    }
+    if (function == &operator_erf) {
+        const float two_over_root_of_pi = 1.12837917F;
+        const int32_t exponent = tape_scale(tape, of_input(derivation, &operator_square), -1);
+        return tape_scale(tape, tape_apply(tape, &operator_exp, IDS(exponent), NULL),
+                          two_over_root_of_pi);
+    }
     if (function == &operator_square) {
         return tape_scale(tape, saved_input(derivation, 0), 2);
     }
@@ -229,6 +238,8 @@ const struct gradient_rule arithmetic_rules[] = {
     RULE(abs, derive_function_of_one),
     RULE(sin, derive_function_of_one),
     RULE(cos, derive_function_of_one),
+    RULE(erf, derive_function_of_one),
+    RULE(softplus, derive_function_of_one),
     RULE(square, derive_function_of_one),
     RULE(sqrt, derive_function_of_one),
     RULE(rsqrt, derive_function_of_one),

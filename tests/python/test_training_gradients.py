@@ -4,6 +4,7 @@ Each operand that is not a constant is made by a layer from an input of one numb
 weights are then the operand's values, and their gradient is the operand's.
 """
 
+import math
 import os
 import re
 from dataclasses import replace
@@ -17,6 +18,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from gradient_cases import CASES, Case
 from model_builder import Node, Tensor, build_model, constant, indices, variable
+from onnx_support import model_of
+from onnx_support import node as onnx_node
 from random_cases import Draw
 from test_operators_normalizing import CIRCLE_OPERATORS, CircleOptions
 from training_cases import F32, Network, backends, make_trainer
@@ -158,6 +161,19 @@ def test_rule(rule, isas):
     assert np.quantile(shares, 0.75) < 5e-3
 
 
+# Operators that no .tflite file has.
+ONNX_CASES = {"erf": np.vectorize(math.erf), "softplus": lambda x: np.logaddexp(x, 0)}
+
+
+@pytest.mark.parametrize("rule", ONNX_CASES)
+def test_rule_of_an_onnx_function(rule):
+    values = F32([[-4, -1.5, -0.25, 0, 0.5, 1, 3]])
+    nodes = [onnx_node("MatMul", "x w", "row"), onnx_node(rule.title(), "row")]
+    model = model_of(nodes, {"x": SAMPLES[:1]}, constants={"w": values}).SerializeToString()
+    above, below = (ONNX_CASES[rule](np.float64(values[0]) + step) for step in (STEP, -STEP))
+    np.testing.assert_allclose(gradient_of_sum(model), (above - below) / (2 * STEP), atol=1e-5)
+
+
 def test_every_rule_has_a_case():
     rules = set()
     for path in (Path(__file__).parents[2] / "src" / "train").glob("rules_*.c"):
@@ -165,7 +181,7 @@ def test_every_rule_has_a_case():
         rows = re.findall(r"^    (?:\{&operator_|\w*RULE\()(\w+)", table, re.MULTILINE)
         assert len(rows) == len(re.findall(r"^    (?:\{[^0]|[A-Z])", table, re.MULTILINE)), path
         rules.update(rows)
-    assert rules == set(CASES)
+    assert rules == {*CASES, *ONNX_CASES}
 
 
 def gradient_through(build, values):
@@ -173,7 +189,11 @@ def gradient_through(build, values):
     net = Network()
     row = net.apply("FULLY_CONNECTED", net.input(1, 1), constant(F32(values).reshape(-1, 1)))
     build(net, row)
-    trainer = make_trainer(net.nodes, batch_size=1, keep_gradients=True)
+    return gradient_of_sum(net.nodes)
+
+
+def gradient_of_sum(model):
+    trainer = make_trainer(model, batch_size=1, keep_gradients=True)
     _, found = trainer.evaluate([SAMPLES[:1]])
     trainer.step([SAMPLES[:1]], found - F32(found.size / 2))
     return trainer.gradients()[0].ravel()

@@ -352,6 +352,7 @@ enum unary_function {
     UNARY_RSQRT,
     UNARY_EXP,
     UNARY_LOG,
+    UNARY_SOFTPLUS,
     UNARY_GELU,
     UNARY_APPROXIMATE_GELU,
     UNARY_QUANTIZE,   // a / f as bytes; NaN counts as 0

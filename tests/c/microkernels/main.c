@@ -67,6 +67,7 @@ static const struct check checks[] = {
     {"rsqrt", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_RSQRT},
     {"exp", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_EXP},
     {"log", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_LOG},
+    {"softplus", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_SOFTPLUS},
     {"gelu", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_GELU},
     {"approximate gelu", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_APPROXIMATE_GELU},
     {"sum of floats", ENTRY(reducing), check_reduction, ELEMENTS_FLOAT, REDUCING_SUM},

@@ -127,12 +127,6 @@ static struct value *lower_hard_sigmoid(struct onnx_node *node) {
                  with_number(&operator_add, scaled, real_attribute(node, "beta", 0.5F)));
 }
 
-static struct value *lower_gelu(struct onnx_node *node) {
-    static const char *const forms[] = {"none", "tanh", NULL};
-    return emit(&operator_gelu, VALUES(input_at(node, 0)),
-                SETTINGS({"approximate", (double)choice_attribute(node, "approximate", forms)}));
-}
-
 #define UNARY(word, operator_word) OPERATOR_ROW(word, lower_direct, 1, 1, operator_word)
 #define BINARY(word, operator_word) OPERATOR_ROW(word, lower_direct, 2, 2, operator_word)
 
@@ -172,7 +166,6 @@ const struct onnx_row onnx_arithmetic_rows[] = {
     ROW("Cast", lower_cast, 1, 1),
     ROW("CastLike", lower_cast, 2, 2),
     ROW("Clip", lower_clip, 1, 3),
-    ROW("Gelu", lower_gelu, 1, 1),
     ROW("HardSigmoid", lower_hard_sigmoid, 1, 1),
     ROW("LeakyRelu", lower_leaky_relu, 1, 1),
     ROW("Pow", lower_power, 2, 2),

@@ -1,6 +1,7 @@
 FAMILY(arithmetic)
 FAMILY(control)
 FAMILY(convolution)
+FAMILY(functions)
 FAMILY(moving)
 FAMILY(normalizing)
 FAMILY(product)

@@ -80,6 +80,8 @@ static ALWAYS_INLINE floats apply_unary(enum unary_function function, floats fac
         return exp_of_any(value);
     case UNARY_LOG:
         return logarithm(value);
+    case UNARY_SOFTPLUS:
+        return softplus(value);
     case UNARY_GELU:
         return gelu(value);
     case UNARY_APPROXIMATE_GELU:
@@ -305,6 +307,11 @@ static void map_log(const struct element_block *block, const struct element_para
     map(block, values, unary(UNARY_LOG));
 }
 
+static void map_softplus(const struct element_block *block,
+                         const struct element_parameters *values) {
+    map(block, values, unary(UNARY_SOFTPLUS));
+}
+
 static void map_gelu(const struct element_block *block, const struct element_parameters *values) {
     map(block, values, unary(UNARY_GELU));
 }
@@ -346,6 +353,7 @@ const struct elementwise ISA_SYMBOL(elementwise) = {
     .unary[UNARY_RSQRT] = map_rsqrt,
     .unary[UNARY_EXP] = map_exp,
     .unary[UNARY_LOG] = map_log,
+    .unary[UNARY_SOFTPLUS] = map_softplus,
     .unary[UNARY_GELU] = map_gelu,
     .unary[UNARY_APPROXIMATE_GELU] = map_approximate_gelu,
     .unary[UNARY_QUANTIZE] = map_quantize,

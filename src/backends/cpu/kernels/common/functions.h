@@ -141,6 +141,19 @@ static ALWAYS_INLINE floats elu(floats value) {
     return select_negative(value, exp_minus_one(negative_magnitude(value)), value);
 }
 
+// max(x, 0) + log(1 + t) for t = exp(-|x|), by the series of 2 artanh(t / (t + 2)).
+static ALWAYS_INLINE floats softplus(floats value) {
+    const floats small = exp_of_negative(negative_magnitude(value));
+    const floats ratio = floats_divide(small, floats_add(small, floats_splat(2)));
+    const floats square = floats_multiply(ratio, ratio);
+    floats series = floats_splat(2.0F / 11);
+    UNROLL
+    for (int power = 9; power > 0; power -= 2) {
+        series = floats_multiply_add(floats_splat(2.0F / (float)power), series, square);
+    }
+    return floats_multiply_add(select_negative(value, floats_splat(0), value), ratio, series);
+}
+
 struct normal {
     floats bell; // exp(-z^2 / 2)
     floats share_below;
