@@ -56,6 +56,7 @@ struct graph_node {
     // or 0 for one that is never called; and the scratch that calling them takes.
     int32_t callees[MOST_CALLEES];
     size_t scratch_bytes;
+    const char *misfit; // why a branch that a run may choose has no copy
 };
 
 struct ordering_edge {

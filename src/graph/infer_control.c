@@ -1,5 +1,7 @@
 // Shapes through calls and variables. Each call gets its own copy of the subgraph, with the shapes
 // and constants of its arguments, so that a callee is compiled like any other graph.
+#include <string.h>
+
 #include "base/error.h"
 #include "graph/control.h"
 #include "graph/shape.h"
@@ -127,7 +129,34 @@ static tarsia_status take_results(const struct call_site *site, size_t first, si
     return TARSIA_OK;
 }
 
-// A condition that is known selects its branch now, since the other may not suit these shapes.
+// Each branch may be meant for other shapes. One that does not suit these fails if it is taken.
+static tarsia_status infer_both_branches(struct call_site *site, tarsia_error *error) {
+    tarsia_graph *graph = site->verifier->graph;
+    for (size_t place = 0; place < MOST_CALLEES; place++) {
+        const size_t subgraph_count = graph->family->subgraph_count;
+        tarsia_error cause;
+        const tarsia_status status = specialise(site, place, &cause);
+        if (status == TARSIA_OK) {
+            continue;
+        }
+        if (status != TARSIA_INVALID_MODEL || site->node->misfit != NULL) {
+            return FAIL(error, status, "%s",
+                        site->node->misfit != NULL ? site->node->misfit : cause.message);
+        }
+        graph->family->subgraph_count = subgraph_count;
+        site->node->callees[place] = 0;
+        site->node->misfit =
+            region_copy_text(graph_region(graph), cause.message, strlen(cause.message));
+        if (site->node->misfit == NULL) {
+            return FAIL_OUT_OF_MEMORY(error);
+        }
+    }
+    const int32_t *callees = site->node->callees;
+    return take_results(site, callees[CALLEE_THEN] != 0 ? CALLEE_THEN : CALLEE_ELSE,
+                        callees[CALLEE_ELSE] != 0 ? CALLEE_ELSE : CALLEE_THEN, error);
+}
+
+// A condition that is known selects its branch now.
 static tarsia_status infer_if(struct call_site *site, tarsia_error *error) {
     const struct graph_tensor *condition = argument_at(site, 0);
     const uint8_t *known = tensor_known_value(condition);
@@ -137,13 +166,13 @@ static tarsia_status infer_if(struct call_site *site, tarsia_error *error) {
                     shape_text(&condition->description.shape).text);
     }
     site->arguments = (tarsia_id_list){site->arguments.ids + 1, site->arguments.count - 1};
-    const size_t first = known != NULL && *known == 0 ? CALLEE_ELSE : CALLEE_THEN;
-    const size_t second = known != NULL ? first : CALLEE_ELSE;
-    TRY(specialise(site, first, error));
-    if (second != first) {
-        TRY(specialise(site, second, error));
+    site->node->misfit = NULL;
+    if (known == NULL) {
+        return infer_both_branches(site, error);
     }
-    return take_results(site, first, second, error);
+    const size_t place = *known == 0 ? CALLEE_ELSE : CALLEE_THEN;
+    TRY(specialise(site, place, error));
+    return take_results(site, place, place, error);
 }
 
 // Copies the body until the values that it takes to keep their shapes are those that do.

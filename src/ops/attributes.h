@@ -60,6 +60,10 @@ struct concatenation_attributes {
     int32_t activation;
 };
 
+struct reshape_attributes {
+    struct attribute_list new_shape;
+};
+
 struct squeeze_attributes {
     struct attribute_list axes;
 };

@@ -6,10 +6,6 @@
 #include "ops/fields.h"
 #include "ops/operators.h"
 
-struct reshape_attributes {
-    struct attribute_list new_shape;
-};
-
 // In a requested shape: the dimension that takes the remaining elements.
 enum {
     REMAINDER = -1

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "ops/attributes.h"
 #include "ops/check.h"
+#include "ops/fields.h"
 #include "ops/operators.h"
 
 bool is_plain_arithmetic(const tarsia_graph *graph, const struct graph_node *node) {
@@ -22,10 +23,13 @@ bool read_scalar(const tarsia_graph *graph, int32_t tensor, float *value) {
     return true;
 }
 
-int32_t read_axis(const tarsia_graph *graph, int32_t list, int32_t index, int32_t rank) {
+int64_t read_integer(const tarsia_graph *graph, int32_t list, size_t index) {
     const tarsia_tensor *listed = &graph->tensors[list].description;
-    const struct operand axes = {listed, (void *)listed->data};
-    return positive_axis(operand_integer(&axes, (size_t)index), rank);
+    return operand_integer(&(struct operand){listed, (void *)listed->data}, index);
+}
+
+int32_t read_axis(const tarsia_graph *graph, int32_t list, int32_t index, int32_t rank) {
+    return positive_axis(read_integer(graph, list, (size_t)index), rank);
 }
 
 bool graph_has_operator(const tarsia_graph *graph, const struct operator_descriptor *descriptor) {
@@ -95,19 +99,41 @@ bool is_unclamped_sum_or_product(const struct graph_node *node) {
            node_integer(node, "activation") == ACTIVATION_NONE;
 }
 
+static bool is_unclamped_layer(const struct graph_node *node) {
+    const struct operator_descriptor *descriptor = node->descriptor;
+    return (descriptor == &operator_conv_2d || descriptor == &operator_depthwise_conv_2d ||
+            descriptor == &operator_transpose_conv || descriptor == &operator_fully_connected) &&
+           node_integer(node, "activation") == ACTIVATION_NONE;
+}
+
+// A layer keeps its number, by which a caller may have placed it.
+static tarsia_status fold_activation(tarsia_graph *graph, int32_t id, enum activation activation,
+                                     tarsia_error *error) {
+    const tarsia_attribute clamp = {"activation", TARSIA_ATTRIBUTE_CHOICE,
+                                    .choice = activation_choices[activation]};
+    const int32_t input = graph->nodes[id].description.inputs.ids[0];
+    const int32_t output = graph->nodes[id].description.outputs.ids[0];
+    const struct graph_node *source = find_private_producer(graph, input);
+    if (source != NULL && is_unclamped_sum_or_product(source)) {
+        TRY(graph_replace_operator(graph, id, source->descriptor, source->description.inputs,
+                                   source->attributes, error));
+        return attributes_set(source->descriptor, graph->nodes[id].attributes, &clamp, error);
+    }
+    if (source == NULL || !is_unclamped_layer(source) || graph->tensors[input].is_kept) {
+        return TARSIA_OK;
+    }
+    graph_remove_node(graph, id);
+    graph_replace_output(graph, graph->tensors[input].producer, 0, output);
+    return attributes_set(source->descriptor, source->attributes, &clamp, error);
+}
+
 tarsia_status graph_fold_activations(tarsia_graph *graph, tarsia_error *error) {
     for (int32_t id = 0; graph_has_node(graph, id); id++) {
         const struct graph_node *node = &graph->nodes[id];
         const enum activation activation = activation_of(node->descriptor);
-        const struct graph_node *source =
-            activation != ACTIVATION_NONE && !node->is_removed && is_plain_arithmetic(graph, node)
-                ? find_private_producer(graph, node->description.inputs.ids[0])
-                : NULL;
-        if (source != NULL && is_unclamped_sum_or_product(source)) {
-            struct binary_attributes attributes = *(struct binary_attributes *)source->attributes;
-            attributes.activation = (int32_t)activation;
-            TRY(graph_replace_operator(graph, id, source->descriptor, source->description.inputs,
-                                       &attributes, error));
+        if (activation != ACTIVATION_NONE && !node->is_removed &&
+            is_plain_arithmetic(graph, node)) {
+            TRY(fold_activation(graph, id, activation, error));
         }
     }
     return TARSIA_OK;

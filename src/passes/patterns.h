@@ -17,7 +17,7 @@ tarsia_status graph_find_gelus(tarsia_graph *graph, struct region *temporary, ta
 // x * logistic(x).
 tarsia_status graph_find_swishes(tarsia_graph *graph, tarsia_error *error);
 
-// Makes a relu or relu6 the activation of the sum or product before it.
+// Makes a relu or relu6 the activation of the layer, sum or product before it.
 tarsia_status graph_fold_activations(tarsia_graph *graph, tarsia_error *error);
 
 // Element-wise operators on bytes that follow each other, or have a constant operand.
@@ -48,7 +48,8 @@ bool is_unclamped_sum_or_product(const struct graph_node *node);
 // False unless the tensor is one known float32.
 bool read_scalar(const tarsia_graph *graph, int32_t tensor, float *value);
 
-// An entry of a verified, known list of axes, counted from the first of `rank`.
+// An entry of a verified, known list of integers; and of axes, counted from the first of `rank`.
+int64_t read_integer(const tarsia_graph *graph, int32_t list, size_t index);
 int32_t read_axis(const tarsia_graph *graph, int32_t list, int32_t index, int32_t rank);
 
 bool graph_has_operator(const tarsia_graph *graph, const struct operator_descriptor *descriptor);

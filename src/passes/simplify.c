@@ -7,6 +7,7 @@
 #include "graph/shape.h"
 #include "ops/operators.h"
 #include "passes/patterns.h"
+#include "passes/permutations.h"
 
 // The float16 constant that `tensor` is the widened form of, or TARSIA_NONE.
 static int32_t float16_source(const tarsia_graph *graph, int32_t tensor) {
@@ -154,7 +155,16 @@ tarsia_status graph_simplify(tarsia_graph *graph, bool folds_pads, struct region
     // Once before folding, so that nothing is computed in vain, and once for what it leaves unread.
     graph_remove_dead_nodes(graph);
     TRY(fold_constants(graph, temporary, error));
+    // Patterns come first, so that no change of layout takes them apart, and again for those that
+    // it brings together.
     TRY(find_patterns(graph, temporary, error));
+    graph_remove_dead_nodes(graph);
+    bool has_changed = false;
+    TRY(graph_cancel_permutations(graph, temporary, &has_changed, error));
+    if (has_changed) {
+        TRY(fold_constants(graph, temporary, error));
+        TRY(find_patterns(graph, temporary, error));
+    }
     if (folds_pads) {
         TRY(graph_fold_pads(graph, temporary, error));
     }

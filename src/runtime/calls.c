@@ -136,7 +136,13 @@ static tarsia_status read_condition(struct operand condition, bool *holds, tarsi
 static tarsia_status run_if(struct call *call, tarsia_error *error) {
     bool holds = false;
     TRY(read_condition(*call->arguments++, &holds, error));
-    return run_into_outputs(call, holds ? CALLEE_THEN : CALLEE_ELSE, error);
+    const size_t place = holds ? CALLEE_THEN : CALLEE_ELSE;
+    if (call->node->callees[place] == 0) {
+        return FAIL(error, TARSIA_INVALID_ARGUMENT,
+                    "the inputs choose a branch that does not suit their shapes: %s",
+                    call->node->misfit);
+    }
+    return run_into_outputs(call, place, error);
 }
 
 static tarsia_status run_once(const struct call *call, tarsia_error *error) {

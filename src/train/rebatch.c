@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/shape.h"
 #include "graph/verify.h"
+#include "passes/permutations.h"
 #include "passes/simplify.h"
 #include "train/inlining.h"
 #include "train/rules.h"
@@ -91,6 +92,8 @@ static tarsia_status prepare_forward(const struct trainee *trainee, int32_t batc
             return status == TARSIA_OUT_OF_MEMORY ? status : TARSIA_UNSUPPORTED;
         }
     }
+    bool has_changed = false;
+    TRY(graph_cancel_permutations(forward, tape->temporary, &has_changed, tape->error));
     return graph_fold_pads(forward, tape->temporary, tape->error);
 }
 
