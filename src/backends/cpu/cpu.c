@@ -15,6 +15,7 @@ static const struct {
     {&operator_fully_connected, prepare_fully_connected},
     {&operator_batch_matmul, prepare_batch_matmul},
     {&operator_attention, prepare_attention},
+    {&operator_recurrence, prepare_recurrence},
     {&operator_transpose_conv, prepare_transposed},
     {&operator_transpose_conv_bias, prepare_transposed},
     {&operator_average_pool_2d, prepare_pool},
@@ -86,9 +87,6 @@ static bool has_empty_input(const struct operator_call *node) {
 static tarsia_status prepare(const struct kernel_request *request, struct kernel *kernel,
                              tarsia_error *error) {
     const struct operator_call *node = request->node;
-    if (request->descriptor->uses_routines) {
-        return prepare_with_routines(request, kernel, error);
-    }
     if (node->input_count == 0 || node->output_count == 0 || has_empty_input(node)) {
         return TARSIA_OK;
     }
@@ -109,6 +107,9 @@ static tarsia_status prepare(const struct kernel_request *request, struct kernel
         if (fast_kernels[index].descriptor == request->descriptor) {
             TRY(fast_kernels[index].prepare(&cpu_request, kernel, error));
         }
+    }
+    if (kernel->name == NULL && request->descriptor->uses_routines) {
+        return prepare_with_routines(request, kernel, error);
     }
     return kernel->name == NULL && node->output_count == 1
                ? prepare_rule(&cpu_request, kernel, error)

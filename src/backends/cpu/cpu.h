@@ -33,6 +33,7 @@ prepare_function prepare_wide_depthwise;
 prepare_function prepare_fully_connected;
 prepare_function prepare_batch_matmul;
 prepare_function prepare_attention;
+prepare_function prepare_recurrence;
 prepare_function prepare_transposed;
 prepare_function prepare_pool;
 prepare_function prepare_mean;
