@@ -83,6 +83,18 @@ struct value *integers_or_input(struct onnx_node *node, const char *name, size_t
     return list != NULL || exact_input(node, index) == NULL ? list : LIST(exact_input(node, index));
 }
 
+struct value *lower_as(const struct onnx_node *node, const char *name, struct values inputs) {
+    struct value *output = node->near;
+    struct onnx_node other = *node;
+    other.row = names_find(&node->scope->importer->rows, span_of(name));
+    other.inputs = (struct value **)inputs.items;
+    other.input_count = inputs.count;
+    other.outputs = &output;
+    other.output_count = min_size(node->output_count, 1);
+    struct value *result = node->sketch->status == TARSIA_OK ? other.row->lower(&other) : NULL;
+    return result != NULL ? result : output;
+}
+
 // ---- By a row or a function ----
 
 // With its domain, unless that is the default.

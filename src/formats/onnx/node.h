@@ -81,6 +81,10 @@ int32_t required_rank(struct onnx_node *node, const struct value *value);
 // if it has neither.
 struct value *integers_or_input(struct onnx_node *node, const char *name, size_t index);
 
+// What the row of this name makes of the node's attributes and these inputs, which are those that
+// it needs. It has one output.
+struct value *lower_as(const struct onnx_node *node, const char *name, struct values inputs);
+
 // ---- Attributes. One of the wrong type makes the file invalid. ----
 
 bool has_attribute(struct onnx_node *node, const char *name);

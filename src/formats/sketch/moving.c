@@ -18,6 +18,8 @@ struct value *reshaped(struct value *input, struct value *sizes) {
     struct value *source = input;
     while (source->step != NULL && source->step->descriptor != NULL &&
            (source->step->descriptor->traits & OPERATOR_VIEW) != 0 && source->has_shape &&
+           source->tensor.quantization.count == 0 &&
+           source->step->inputs.items[0]->tensor.quantization.count == 0 &&
            source->step->inputs.items[0]->has_shape) {
         source = source->step->inputs.items[0];
     }

@@ -64,6 +64,11 @@ static struct value *lower_cast(struct onnx_node *node) {
     if (type == TARSIA_TYPE_OPAQUE) {
         return INVALID(node, "expected the attribute 'to', found none");
     }
+    // The twin of a dynamic product's sums is real.
+    if (input->tensor.type == TARSIA_INT32 && input->twin != NULL &&
+        is_among(type, NUMBERS_FLOAT)) {
+        input = input->twin;
+    }
     set_exact_output(node, 0, input->tensor.type == type ? input : cast(widened(input), type));
     return NULL;
 }
