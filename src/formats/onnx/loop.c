@@ -38,6 +38,10 @@ void take_common_form(struct value *target, const struct value *first, const str
     target->is_doubtful = first->is_doubtful || second->is_doubtful;
 }
 
+struct value *in_agreement(struct value *value, const struct value *other) {
+    return value->is_doubtful || other->is_doubtful ? cast(value, other->tensor.type) : value;
+}
+
 static struct value *argument_like(struct value *value) {
     struct value *argument = sketch_argument(value->sketch, value->tensor.type, value->rank);
     take_common_form(argument, value, value);
@@ -139,7 +143,8 @@ static struct body *make_body(const struct loop *loop, const struct frame *frame
     frame->outputs[0] = with_number(&operator_add, frame->inputs[0], 1);
     for (size_t index = 0; index < results.count; index++) {
         if (index < carried) {
-            frame->outputs[1 + index] = results.items[index];
+            frame->outputs[1 + index] =
+                in_agreement(results.items[index], frame->inputs[1 + index]);
         } else {
             add_stack(frame, 1 + carried + 2 * (index - carried), results.items[index]);
         }

@@ -59,6 +59,8 @@ struct value *for_each_axis(struct value *input, int64_t number);
 // One size may be -1.
 struct value *reshaped(struct value *input, struct value *sizes);
 struct value *flattened(struct value *input);
+// Shapes a vector so that it lies along this axis of `like`.
+struct value *along_axis(struct value *vector, struct value *like, int64_t axis);
 // Axes of size 1 are put at `axes` of the result, or taken from `axes` of the input.
 struct value *unsqueezed(struct value *input, struct value *axes);
 struct value *squeezed(struct value *input, struct value *axes);

@@ -31,6 +31,11 @@ struct value *flattened(struct value *input) {
     return input->rank == 1 ? input : reshaped(input, INTEGERS(input, -1));
 }
 
+struct value *along_axis(struct value *vector, struct value *like, int64_t axis) {
+    return reshaped(vector,
+                    placed(for_each_axis(like, 1), INTEGERS(like, axis), INTEGERS(like, -1)));
+}
+
 struct value *unsqueezed(struct value *input, struct value *axes) {
     const int32_t rank = rank_sum(input->rank, length_of(axes));
     if (length_of(axes) <= 1 && length_of(axes) != UNKNOWN_RANK) {

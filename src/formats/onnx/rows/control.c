@@ -47,7 +47,12 @@ static struct value *lower_if(struct onnx_node *node) {
         if (branches[place] == NULL) {
             return NULL;
         }
-        leave_body(sketch, (struct values){0}, lower_branch(node, place));
+        const struct values results = lower_branch(node, place);
+        for (size_t index = 0; place != 0 && index < results.count; index++) {
+            ((struct value **)results.items)[index] =
+                in_agreement(results.items[index], branches[0]->outputs.items[index]);
+        }
+        leave_body(sketch, (struct values){0}, results);
     }
     struct step *step =
         add_opaque_step(sketch, &operator_if, VALUES(input_at(node, 0)), node->output_count);

@@ -6,18 +6,13 @@ static struct value *mean_of(struct value *input, struct value *axes) {
 }
 
 static struct value *inverse_deviation(struct onnx_node *node, struct value *variance) {
+    const float usual = is_default_domain(node->domain) ? 1e-5F : 1e-12F;
     return unary(&operator_rsqrt,
-                 with_number(&operator_add, variance, real_attribute(node, "epsilon", 1e-5F)));
+                 with_number(&operator_add, variance, real_attribute(node, "epsilon", usual)));
 }
 
 static struct value *axes_from(struct value *input, int64_t first) {
     return part_of(counting(rank_of(input)), 0, first, INT64_MAX);
-}
-
-// Shapes a vector so that it lies along this axis of `like`.
-static struct value *along_axis(struct value *vector, struct value *like, int64_t axis) {
-    return reshaped(vector,
-                    placed(for_each_axis(like, 1), INTEGERS(like, axis), INTEGERS(like, -1)));
 }
 
 static struct value *scale_channels(struct value *input, struct value *factors,
@@ -128,11 +123,24 @@ static struct value *lower_layer_norm(struct onnx_node *node) {
         standardize(node, input, axis == -1 ? INTEGERS(input, -1) : axes_from(input, axis),
                     node->row->variant == CENTERS);
     const tarsia_type stash = type_attribute(node, "stash_type", TARSIA_FLOAT32);
-    set_exact_output(node, 1, cast(found.mean, stash));
+    set_exact_output(node, 1,
+                     cast(node->row->variant == CENTERS ? found.mean : found.factor, stash));
     set_exact_output(node, 2, cast(found.factor, stash));
     struct value *scales = input_at(node, 1);
     struct value *result = times(cast(found.result, scales->tensor.type), scales);
     return input_at(node, 2) != NULL ? plus(result, input_at(node, 2)) : result;
+}
+
+// Of the sum of the input, a residual and a bias.
+static struct value *lower_skip_norm(struct onnx_node *node) {
+    const bool centers = node->row->variant == CENTERS;
+    struct value *bias = input_at(node, centers ? 4 : 3);
+    struct value *sum = plus(input_at(node, 0), input_at(node, 1));
+    sum = bias != NULL ? plus(sum, bias) : sum;
+    set_output(node, 3, sum);
+    const struct standardized found = standardize(node, sum, INTEGERS(sum, -1), centers);
+    struct value *result = times(found.result, input_at(node, 2));
+    return centers && input_at(node, 3) != NULL ? plus(result, input_at(node, 3)) : result;
 }
 
 static struct value *lower_instance_norm(struct onnx_node *node) {
@@ -205,5 +213,8 @@ const struct onnx_row onnx_normalizing_rows[] = {
     ROW("LRN", lower_response_norm, 1, 1),
     ROW("MeanVarianceNormalization", lower_mean_variance_norm, 1, 1),
     ROW("RMSNormalization", lower_layer_norm, 2, 2),
+    ROW("SimplifiedLayerNormalization", lower_layer_norm, 2, 2),
+    VARIANT_ROW("com.microsoft:SkipLayerNormalization", lower_skip_norm, 3, 5, CENTERS),
+    ROW("com.microsoft:SkipSimplifiedLayerNormalization", lower_skip_norm, 3, 4),
     END_OF_ROWS,
 };

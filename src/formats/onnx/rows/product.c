@@ -46,8 +46,40 @@ static struct value *lower_gemm(struct onnx_node *node) {
     return apply_gemm(node, input_at(node, 0), input_at(node, 1), input_at(node, 2));
 }
 
+static struct value *fused_operand(struct onnx_node *node, size_t index, const char *moves_batch,
+                                   const char *transposes) {
+    struct value *operand = input_at(node, index);
+    operand = integer_attribute(node, moves_batch, 0) != 0 ? moved_axis(operand, 0, -2) : operand;
+    return integer_attribute(node, transposes, 0) != 0 && operand->rank != 1
+               ? moved_axis(operand, -1, -2)
+               : operand;
+}
+
+static struct value *lower_fused_matmul(struct onnx_node *node) {
+    struct value *left = fused_operand(node, 0, "transBatchA", "transA");
+    struct value *right = fused_operand(node, 1, "transBatchB", "transB");
+    return with_number(&operator_mul, multiply_matrices(left, right),
+                       real_attribute(node, "alpha", 1));
+}
+
+// Every row meets every group, and then picks its results. Picking the weights first would copy a
+// matrix for each choice.
+static struct value *lower_grouped_matmul(struct onnx_node *node) {
+    struct value *weights = input_at(node, 1);
+    const bool has_rows = integer_attribute(node, "transB", 0) != 0;
+    struct value *all =
+        matrix_product(input_at(node, 0), has_rows ? moved_axis(weights, -1, -2) : weights);
+    all = moved_axis(all, 0, 1);
+    all = input_at(node, 3) != NULL ? plus(all, input_at(node, 3)) : all;
+    return with_rank(emit(&operator_gather, VALUES(all, input_at(node, 2)),
+                          SETTINGS({"axis", 1}, {"batch_dimensions", 1})),
+                     3);
+}
+
 const struct onnx_row onnx_product_rows[] = {
     ROW("Gemm", lower_gemm, 2, 3),
+    ROW("GroupedMatMul", lower_grouped_matmul, 3, 4),
     ROW("MatMul", lower_matmul, 2, 2),
+    ROW("com.microsoft:FusedMatMul", lower_fused_matmul, 2, 2),
     END_OF_ROWS,
 };
