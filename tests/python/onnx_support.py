@@ -79,3 +79,14 @@ def check(nodes, inputs, outputs="y", constants=None, tolerance=1e-4, **options)
 
 def reals(seed, *shape, dtype=np.float32):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def steps_of(space, model, inputs=None):
+    """Each step of the plan, as its operators and its output's type. Views are none."""
+    shapes = [f"--shape={name}={'x'.join(map(str, a.shape))}" for name, a in (inputs or {}).items()]
+    report = space.json("plan", space.write("model.onnx", model.SerializeToString()), *shapes)
+    return [(step["operators"], step["output"]["type"]) for step in report["steps"]]
+
+
+def operators_of(space, model, inputs=None):
+    return [name for names, _ in steps_of(space, model, inputs) for name in names]
