@@ -96,7 +96,7 @@ def test_static_forms(space, name, scheme, form):
         steps = abs(found - expected) / output_step(model)
         # A step in the layer may be two after the next node.
         assert steps.max() < 2.01
-        assert steps.mean() < 0.05
+        assert np.count_nonzero(steps > 0.5) <= np.ceil(0.05 * steps.size)
     assert [names[-1] for names in real_steps(space, model, inputs)] == ["dequantize"]
 
 

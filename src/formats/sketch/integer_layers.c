@@ -162,3 +162,21 @@ struct value *integer_layer(struct value *real, struct grid grid) {
         is_matrix ? (const void *)&keeps_rank : layer.step->attributes, .outputs = &output});
     return converted(result, TARSIA_INT8, grid);
 }
+
+// Our pool keeps its input's grid. Without padding, a filter of ones does the same onto any.
+struct value *integer_average(const struct step *pool, struct grid grid) {
+    const struct spatial_attributes *window = pool->attributes;
+    struct value *input = exact_steps(pool->inputs.items[0]);
+    if (input == NULL || window->padding == PADDING_SAME ||
+        (window->pad_top | window->pad_bottom | window->pad_left | window->pad_right) != 0) {
+        return NULL;
+    }
+    struct value *ones = filled(
+        LIST(INTEGERS(input, 1, window->filter_height, window->filter_width), size_of(input, 3)),
+        number_like(input, 1));
+    const struct grid share = {1 / ((float)window->filter_height * (float)window->filter_width), 0};
+    const tarsia_tensor output = tensor_on(input, TARSIA_INT8, grid);
+    return emit_step(&(struct step_request){
+        &operator_depthwise_conv_2d, VALUES(input, labelled(ones, quantization_of(input, share))),
+        SETTINGS({"dilation_height", 1}, {"dilation_width", 1}), window, .outputs = &output});
+}

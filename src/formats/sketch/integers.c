@@ -96,8 +96,23 @@ struct value *steps_from_stored(struct value *stored, struct grid grid) {
     return converted(labelled(stored, form.quantization), TARSIA_INT8, grid);
 }
 
+static struct value *with_twin(struct value *value, struct value *steps) {
+    value->twin = value->sketch->status == TARSIA_OK ? steps : NULL;
+    return value;
+}
+
 struct value *stored_from_steps(struct value *steps, tarsia_type type) {
-    return labelled(converted(steps, type, grid_of(steps)), (tarsia_quantization){0});
+    return with_twin(labelled(converted(steps, type, grid_of(steps)), (tarsia_quantization){0}),
+                     steps);
+}
+
+struct value *real_from_steps(struct value *steps) {
+    return with_twin(emit_as(TARSIA_FLOAT32, &operator_dequantize, VALUES(steps), NULL), steps);
+}
+
+struct value *any_steps(struct value *stored) {
+    struct value *steps = exact_steps(stored);
+    return steps != NULL ? steps : steps_from_stored(stored, (struct grid){1, 0});
 }
 
 struct value *decoded(struct value *stored, struct value *zero_point, struct value *scale) {
@@ -194,8 +209,7 @@ static struct value *tabulated(struct value *real, struct value **source, size_t
     if (steps != NULL && (*source == NULL || *source == steps)) {
         *source = steps;
         struct value *bytes = cast(counting(integer(real, BYTE_VALUES)), TARSIA_INT8);
-        return emit_as(TARSIA_FLOAT32, &operator_dequantize,
-                       VALUES(labelled(bytes, steps->tensor.quantization)), NULL);
+        return real_from_steps(labelled(bytes, steps->tensor.quantization));
     }
     const struct step *step = real->step;
     const bool is_elementwise = steps == NULL && step != NULL && step->descriptor != NULL &&
@@ -297,6 +311,9 @@ static struct value *encode(struct value *real, struct grid grid, size_t steps_l
     steps = integer_layer(real, grid);
     steps = steps != NULL ? steps : by_table(real, grid);
     steps = steps != NULL ? steps : by_integer_operator(step, grid);
+    if (steps == NULL && step->descriptor == &operator_average_pool_2d) {
+        steps = integer_average(step, grid);
+    }
     *is_fused |= steps != NULL;
     steps = steps != NULL ? steps : encode_before(step, grid, steps_left, is_fused);
     return steps != NULL ? steps : converted(real, TARSIA_INT8, grid);

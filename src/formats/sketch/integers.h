@@ -17,6 +17,8 @@ struct grid {
 // False unless they are constants of one element, of a usable scale and an 8-bit type.
 bool read_grid(struct value *scale, struct value *zero_point, struct grid *grid);
 
+struct grid grid_of(const struct value *steps);
+
 // A view of bytes that says what they stand for; with no scales, that they stand for themselves.
 struct value *labelled(struct value *bytes, tarsia_quantization quantization);
 tarsia_quantization quantization_of(struct value *near, struct grid grid);
@@ -24,6 +26,11 @@ tarsia_quantization quantization_of(struct value *near, struct grid grid);
 // Between steps and the plain int8 or uint8 that a file has.
 struct value *steps_from_stored(struct value *stored, struct grid grid);
 struct value *stored_from_steps(struct value *steps, tarsia_type type);
+
+struct value *real_from_steps(struct value *steps);
+
+// For plain bytes whose grid does not matter: those that they have, or else the bytes themselves.
+struct value *any_steps(struct value *stored);
 
 // The steps of a real or a plain value, also from behind nodes that only move it. NULL if it has
 // none.
@@ -40,7 +47,6 @@ struct value *steps_of(struct value *real, struct grid grid, bool *is_fused);
 
 // ---- Between integers.c and integer_layers.c ----
 
-struct grid grid_of(const struct value *steps);
 tarsia_tensor tensor_on(struct value *near, tarsia_type type, struct grid grid);
 
 // A step like this one, from other inputs and onto a grid.
@@ -52,5 +58,8 @@ struct value *converted(struct value *from, tarsia_type type, struct grid grid);
 // The integer form of a convolution or a product with constant weights, and any bias that is added
 // to that. NULL if the value is none, or its operands have no such form.
 struct value *integer_layer(struct value *real, struct grid grid);
+
+// The same of an average pool.
+struct value *integer_average(const struct step *pool, struct grid grid);
 
 #endif

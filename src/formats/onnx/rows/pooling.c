@@ -3,6 +3,8 @@
 
 #include "formats/onnx/rows/rows.h"
 #include "formats/onnx/rows/window.h"
+#include "formats/sketch/integers.h"
+#include "ops/quantized.h"
 
 struct pool {
     struct onnx_window window;
@@ -135,16 +137,18 @@ static struct value *lower_max_pool(struct onnx_node *node) {
     }
     apply_ceil_mode(node, &pool);
     const tarsia_type type = pool.input->tensor.type;
-    if (type == TARSIA_INT8 || type == TARSIA_UINT8) {
-        pool.input = cast(pool.input, TARSIA_FLOAT32);
-    }
+    // Bytes are pooled as the real numbers that they stand for, which then leads back to bytes.
+    struct value *steps = is_8_bit(type) ? any_steps(pool.input) : NULL;
+    pool.input = steps != NULL ? real_from_steps(steps) : pool.input;
     struct value *maxima = pool_image(&pool, &operator_max_pool_2d);
     maxima = maxima != NULL ? maxima : fold_windows(&pool, pool.input, WINDOW_MAXIMUM);
     const bool is_column_major = integer_attribute(node, "storage_order", 0) != 0;
     if (has_output(node, 1)) {
         set_output(node, 1, indices_of_maxima(&pool, maxima, is_column_major));
     }
-    return cast(maxima, type);
+    bool is_fused = false;
+    return steps != NULL ? stored_from_steps(steps_of(maxima, grid_of(steps), &is_fused), type)
+                         : maxima;
 }
 
 static struct value *lower_max_unpool(struct onnx_node *node) {

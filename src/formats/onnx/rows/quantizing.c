@@ -44,7 +44,7 @@ static struct value *dequantized(struct value *stored, struct scaling scaling) {
                           read_grid(scaling.scale, zero_point, &grid);
     struct value *steps = has_grid ? steps_from_stored(stored, grid) : NULL;
     struct value *real = has_grid && !stored->is_constant
-                             ? emit_as(TARSIA_FLOAT32, &operator_dequantize, VALUES(steps), NULL)
+                             ? real_from_steps(steps)
                              : decoded(stored, spread(zero_point, stored, &scaling),
                                        spread(scaling.scale, stored, &scaling));
     real->twin = real->sketch->status == TARSIA_OK ? steps : NULL;
@@ -122,19 +122,18 @@ static struct value *bias_at(struct onnx_node *node, size_t index, float factor)
 }
 
 // Some of com.microsoft's operators may take their channels last.
-static struct value *lower_on_pixels(struct onnx_node *node, const char *name, struct value *input,
-                                     struct value *weights, struct value *bias) {
+static struct value *lower_on_pixels(struct onnx_node *node, const char *name,
+                                     struct value **operands, size_t count) {
     const bool are_last = integer_attribute(node, "channels_last", 0) != 0;
-    struct value *result =
-        lower_as(node, name, VALUES(are_last ? channels_first(input) : input, weights, bias));
+    operands[0] = are_last ? channels_first(operands[0]) : operands[0];
+    struct value *result = lower_as(node, name, (struct values){operands, count});
     return are_last ? channels_last(result) : result;
 }
 
 static struct value *lower_convolution(struct onnx_node *node) {
-    return result_at(node, 6,
-                     lower_on_pixels(node, "Conv", operand_at(node, 0, 1), operand_at(node, 3, 0),
-                                     bias_at(node, 8, 1)),
-                     0);
+    struct value *operands[] = {operand_at(node, 0, 1), operand_at(node, 3, 0),
+                                bias_at(node, 8, 1)};
+    return result_at(node, 6, lower_on_pixels(node, "Conv", operands, COUNT_OF(operands)), 0);
 }
 
 static struct value *lower_gemm(struct onnx_node *node) {
@@ -153,8 +152,8 @@ static const char *real_name(const struct onnx_node *node) {
 static struct value *lower_unary(struct onnx_node *node) {
     // QLinearSoftmax says which opset's Softmax it stands for.
     node->opset = integer_attribute(node, "opset", node->opset);
-    return result_at(node, 3,
-                     lower_on_pixels(node, real_name(node), operand_at(node, 0, 1), NULL, NULL), 0);
+    struct value *operand = operand_at(node, 0, 1);
+    return result_at(node, 3, lower_on_pixels(node, real_name(node), &operand, 1), 0);
 }
 
 static struct value *lower_binary(struct onnx_node *node) {
