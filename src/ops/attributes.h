@@ -88,6 +88,13 @@ struct cumsum_attributes {
     int32_t reverse;
 };
 
+// The modes of region_pool. A term is a pixel times its weight in a sample.
+enum region_pooling {
+    REGION_AVERAGE,
+    REGION_LARGEST_TERM,
+    REGION_LARGEST_PIXEL,
+};
+
 struct leaky_relu_attributes {
     float alpha;
 };

@@ -147,6 +147,7 @@ OPERATOR(hashtable_lookup)
 OPERATOR(lsh_projection)
 OPERATOR(non_max_suppression)
 OPERATOR(soft_non_max_suppression)
+OPERATOR(batched_non_max_suppression)
 
 // ---- Recurrent cells and normalisations ----
 OPERATOR(layer_norm)
@@ -171,6 +172,7 @@ OPERATOR(rope)
 OPERATOR(detection_postprocess)
 OPERATOR(max_pool_with_argmax)
 OPERATOR(max_unpool)
+OPERATOR(region_pool)
 
 // ---- Control flow and variables ----
 OPERATOR(if)

@@ -1,5 +1,7 @@
 // Non-maximum suppression: takes boxes by falling score, and drops those that overlap a taken one.
-// The soft kind also lowers the scores of those that overlap it less.
+// The soft kind also lowers the scores of those that overlap it less, and the batched kind selects
+// for each class of each image.
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -25,30 +27,43 @@ static bool is_soft(const struct operator_call *call) {
     return call->input_count > SIGMA;
 }
 
-static tarsia_status infer(const struct operator_call *call, tarsia_shape *shapes,
-                           tarsia_error *error) {
+// Gives the shape of the selected indices, for scores of this rank.
+static tarsia_status infer_indices(const struct operator_call *call, int32_t rank,
+                                   tarsia_shape *shape, tarsia_error *error) {
     const tarsia_tensor *scores = call->inputs[SCORES].tensor;
     TRY(check_type(scores, "the scores", TARSIA_FLOAT32, error));
-    TRY(check_rank(scores, "the scores", 1, error));
-    const tarsia_shape boxes = {2, {scores->shape.dimensions[0], BOX_VALUES}};
+    TRY(check_rank(scores, "the scores", rank, error));
+    const int32_t *sizes = scores->shape.dimensions;
+    const tarsia_shape boxes = rank == 1 ? (tarsia_shape){2, {sizes[0], BOX_VALUES}}
+                                         : (tarsia_shape){3, {sizes[0], sizes[2], BOX_VALUES}};
     TRY(check_type(call->inputs[BOXES].tensor, "the boxes", TARSIA_FLOAT32, error));
     TRY(check_shape(call->inputs[BOXES].tensor, "the boxes", &boxes, error));
     for (size_t input = OVERLAP_THRESHOLD; input < call->input_count; input++) {
         const char *role = input == SIGMA ? "sigma" : "each threshold";
         TRY(check_one_value(call->inputs[input].tensor, role, scores, error));
     }
-    shapes[0] = (tarsia_shape){.rank = 1};
+    *shape = scores->shape;
     TRY(check_indices(call->inputs[MOST_SELECTED].tensor, "the most to select", 1, error));
     TRY(read_amount(&call->inputs[MOST_SELECTED], 0, "a number to select", 0,
-                    &shapes[0].dimensions[0], error));
+                    &shape->dimensions[rank - 1], error));
+    return check_type(call->outputs[0].tensor, "the selected indices", TARSIA_INT32, error);
+}
+
+static tarsia_status infer_batched(const struct operator_call *call, tarsia_shape *shapes,
+                                   tarsia_error *error) {
+    return infer_indices(call, 3, &shapes[0], error);
+}
+
+static tarsia_status infer(const struct operator_call *call, tarsia_shape *shapes,
+                           tarsia_error *error) {
+    TRY(infer_indices(call, 1, &shapes[0], error));
     if (is_soft(call)) {
         TRY(check_type(call->outputs[1].tensor, "the selected scores", TARSIA_FLOAT32, error));
         shapes[1] = shapes[0];
     }
     const size_t last = call->output_count - 1;
     shapes[last] = (tarsia_shape){0};
-    TRY(check_type(call->outputs[last].tensor, "the count", TARSIA_INT32, error));
-    return check_type(call->outputs[0].tensor, "the selected indices", TARSIA_INT32, error);
+    return check_type(call->outputs[last].tensor, "the count", TARSIA_INT32, error);
 }
 
 // ---- A heap of candidates, with the best first ----
@@ -59,9 +74,12 @@ struct candidate {
     int32_t compared; // with how many of the selected boxes
 };
 
+static int32_t last_size(const struct operand *operand) {
+    return operand->tensor->shape.dimensions[operand->tensor->shape.rank - 1];
+}
+
 static size_t scratch_bytes(const struct operator_call *call) {
-    return saturating_multiply((size_t)call->inputs[SCORES].tensor->shape.dimensions[0],
-                               sizeof(struct candidate));
+    return saturating_multiply((size_t)last_size(&call->inputs[SCORES]), sizeof(struct candidate));
 }
 
 static bool is_better(const struct candidate *first, const struct candidate *second) {
@@ -88,7 +106,7 @@ static float scalar(const struct operator_call *call, enum input input) {
 static size_t make_heap(const struct operator_call *call, struct candidate *heap) {
     const float *scores = call->inputs[SCORES].data;
     size_t count = 0;
-    for (int32_t box = 0; box < call->inputs[SCORES].tensor->shape.dimensions[0]; box++) {
+    for (int32_t box = 0; box < last_size(&call->inputs[SCORES]); box++) {
         if (scores[box] > scalar(call, SCORE_THRESHOLD)) {
             heap[count++] = (struct candidate){scores[box], box, 0};
         }
@@ -151,7 +169,7 @@ static int32_t select_boxes(const struct operator_call *call) {
     struct candidate *heap = call->scratch;
     size_t count = make_heap(call, heap);
     int32_t selected = 0;
-    while (count > 0 && selected < call->outputs[0].tensor->shape.dimensions[0]) {
+    while (count > 0 && selected < last_size(&call->outputs[0])) {
         const float score = heap[0].score;
         bool stays = survives(call, &heap[0], selected);
         // One whose score was lowered has to come to the top again.
@@ -184,6 +202,34 @@ static tarsia_status run(const struct operator_call *call, tarsia_error *error) 
     return TARSIA_OK;
 }
 
+// Each class is a plain suppression, whose operands point into the whole tensors.
+static tarsia_status run_batched(const struct operator_call *call, tarsia_error *error) {
+    (void)error;
+    const tarsia_shape *shape = &call->inputs[SCORES].tensor->shape;
+    const size_t classes = (size_t)shape->dimensions[1];
+    const size_t boxes = (size_t)shape->dimensions[2];
+    const size_t most = (size_t)last_size(&call->outputs[0]);
+    struct operand inputs[SIGMA];
+    struct operand output = call->outputs[0];
+    struct operator_call part = *call;
+    memcpy(inputs, call->inputs, sizeof(inputs));
+    part.inputs = inputs;
+    part.outputs = &output;
+    // An overlap of just the threshold is allowed here.
+    float least_overlap = nextafterf(scalar(call, OVERLAP_THRESHOLD), INFINITY);
+    // Where subnormal numbers count as zero, so would the next after it.
+    least_overlap = fabsf(least_overlap) < FLT_MIN ? FLT_MIN : least_overlap;
+    inputs[OVERLAP_THRESHOLD].data = &least_overlap;
+    memset(output.data, -1, tarsia_tensor_bytes(output.tensor));
+    for (size_t row = 0; boxes != 0 && row < shape_product(shape, 0, 2); row++) {
+        inputs[BOXES].data = (float *)call->inputs[BOXES].data + row / classes * boxes * BOX_VALUES;
+        inputs[SCORES].data = (float *)call->inputs[SCORES].data + row * boxes;
+        output.data = (int32_t *)call->outputs[0].data + row * most;
+        select_boxes(&part);
+    }
+    return TARSIA_OK;
+}
+
 #define SUPPRESSION_MEMBERS                                                                        \
     .static_inputs = INPUT_BIT(MOST_SELECTED), .infer = infer, .run = run,                         \
     .scratch_bytes = scratch_bytes
@@ -207,4 +253,20 @@ const struct operator_descriptor operator_soft_non_max_suppression = {
     .max_inputs = 6,
     .output_count = 3,
     SUPPRESSION_MEMBERS,
+};
+
+const struct operator_descriptor operator_batched_non_max_suppression = {
+    .name = "batched_non_max_suppression",
+    .manual =
+        {"images x boxes x 4, scores as images x classes x boxes, **most to select**, overlap "
+         "threshold, score threshold",
+         "float32; gives int32 indices for each class, filled up with -1; only an overlap "
+         "above the threshold suppresses"},
+    .min_inputs = 5,
+    .max_inputs = 5,
+    .output_count = 1,
+    .static_inputs = INPUT_BIT(MOST_SELECTED),
+    .infer = infer_batched,
+    .run = run_batched,
+    .scratch_bytes = scratch_bytes,
 };

@@ -187,8 +187,10 @@ static struct value *coordinates_of(const struct resize *resize, int32_t axis) {
     struct value *shifted = with_number(&operator_sub, centers, 0.5);
     switch (resize->mapping) {
     case HALF_PIXEL_SYMMETRIC: {
-        struct value *unused = minus(entry(resize->lengths, axis), divided(size, scale));
-        return plus(shifted, with_number(&operator_mul, unused, 0.5));
+        struct value *length = entry(resize->lengths, axis);
+        struct value *unused = minus(number_like(size, 1), divided(size, times(scale, length)));
+        struct value *offset = times(with_number(&operator_mul, length, 0.5), unused);
+        return with_number(&operator_sub, plus(offset, centers), 0.5);
     }
     case PYTORCH_HALF_PIXEL:
         return chosen(is_lone, positions, shifted);

@@ -93,6 +93,12 @@ struct value *padded_pixels(struct value *pixels, struct window_pads pads, struc
                   filler);
 }
 
+struct value *plus_channels(const struct onnx_window *window, struct value *planes,
+                            struct value *bias) {
+    struct value *shape = integers(planes, window->axis_count + 1, (int64_t[]){-1, 1, 1, 1});
+    return bias != NULL ? plus(planes, reshaped(bias, shape)) : planes;
+}
+
 struct value *as_pixels(const struct onnx_window *window, struct value *input) {
     int64_t axes[TARSIA_MAX_RANK] = {0};
     for (size_t axis = 1; axis < window->axis_count + 2; axis++) {

@@ -55,6 +55,10 @@ struct value *window_places(const struct onnx_window *window, struct value *size
 struct value *padded_planes(struct value *input, struct window_pads pads, struct value *filler);
 struct value *padded_pixels(struct value *pixels, struct window_pads pads, struct value *filler);
 
+// Adds a number to each channel of a tensor that is channels first, unless `bias` is NULL.
+struct value *plus_channels(const struct onnx_window *window, struct value *planes,
+                            struct value *bias);
+
 // Between a tensor that is channels first and one that is channels last, in which a lone spatial
 // axis is one row of an image.
 struct value *as_pixels(const struct onnx_window *window, struct value *input);
