@@ -49,8 +49,7 @@ static tarsia_model *loop_model(bool grows, bool ends, const tarsia_allocator *a
     const int32_t last_flag = add_input(graphs[0], TARSIA_BOOL, (tarsia_shape){0});
     const int32_t last_rows = add_input(graphs[0], TARSIA_FLOAT32, (tarsia_shape){0});
     const tarsia_node loop = {"while", IDS(flag, rows), IDS(last_flag, last_rows)};
-    const tarsia_attribute callees[] = {integer_attribute("condition", 1),
-                                        integer_attribute("body", 2)};
+    const tarsia_attribute callees[] = {named_integer("condition", 1), named_integer("body", 2)};
     ASSERT_OK(tarsia_graph_add_node(graphs[0], &loop, callees, 2, NULL, &error));
     return sketch_model(graphs[0], IDS(flag, rows), IDS(last_rows));
 }

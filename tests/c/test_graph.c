@@ -43,7 +43,7 @@ static void nodes_may_come_in_any_order(void **state) {
     const int32_t output = sketch_apply(graph, "add", IDS(middle, middle));
     const int32_t filter = sketch_floats(graph, SHAPE(3, 3, 3, 2), weights);
     const int32_t convolution = sketch_node(graph, "conv_2d", IDS(fixture->input, filter), middle,
-                                            ATTRIBUTES(integer_attribute("stride_width", 2)));
+                                            ATTRIBUTES(named_integer("stride_width", 2)));
     ASSERT_OK(tarsia_graph_verify(graph, &error));
 
     const tarsia_shape expected = SHAPE(1, 3, 2, 3);
@@ -62,7 +62,7 @@ static void attributes_read_back(void **state) {
     const struct fixture *fixture = *state;
     const int32_t node =
         sketch_node(fixture->graph, "add", IDS(fixture->input, fixture->input),
-                    blank(fixture->graph), ATTRIBUTES(choice_attribute("activation", "relu6")));
+                    blank(fixture->graph), ATTRIBUTES(named_choice("activation", "relu6")));
     tarsia_attribute attribute;
     assert_true(tarsia_graph_node_attribute(fixture->graph, node, 0, &attribute));
     assert_string_equal(attribute.name, "activation");
@@ -159,9 +159,9 @@ static void bad_nodes_leave_the_graph_as_it_was(void **state) {
                         "frobnicate");
     assert_node_refused(graph, (tarsia_node){"relu", IDS(77), IDS(fresh)}, NO_ATTRIBUTES, "77");
     assert_node_refused(graph, (tarsia_node){"relu", input, taken}, NO_ATTRIBUTES, "one writer");
-    assert_node_refused(graph, pool, ATTRIBUTES(integer_attribute("colour", 1)), "colour");
-    assert_node_refused(graph, pool, ATTRIBUTES(integer_attribute("stride_width", 0)), "found 0");
-    assert_node_refused(graph, pool, ATTRIBUTES(choice_attribute("padding", "plush")), "plush");
+    assert_node_refused(graph, pool, ATTRIBUTES(named_integer("colour", 1)), "colour");
+    assert_node_refused(graph, pool, ATTRIBUTES(named_integer("stride_width", 0)), "found 0");
+    assert_node_refused(graph, pool, ATTRIBUTES(named_choice("padding", "plush")), "plush");
     assert_int_equal(tarsia_graph_tensor_producer(graph, fresh), TARSIA_NONE);
     assert_int_equal(tarsia_graph_tensor_consumers(graph, fixture->input, NULL, 0), 1);
 }

@@ -127,8 +127,7 @@ static tarsia_model *dynamic_model(void) {
     for (size_t branch = 0; branch < BRANCHES; branch++) {
         const int32_t start = sketch_apply(graph, branch % 2 == 0 ? "softmax" : "sin", IDS(input));
         const int32_t called = sketch_floats(graph, SHAPE(24, 24), NULL);
-        sketch_node(graph, "call", IDS(start), called,
-                    ATTRIBUTES(integer_attribute("subgraph", 1)));
+        sketch_node(graph, "call", IDS(start), called, ATTRIBUTES(named_integer("subgraph", 1)));
         const int32_t end = sketch_apply(graph, "softmax", IDS(called));
         const int32_t mask = apply_typed(graph, "greater", IDS(end, input), TARSIA_BOOL);
         const int32_t places = apply_typed(graph, "where", IDS(mask), TARSIA_INT64);

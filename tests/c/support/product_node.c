@@ -106,7 +106,7 @@ static tarsia_tensor *add_operand(const struct drawing *drawing, tarsia_type typ
 
 static void set_integer(const struct drawing *drawing, const char *name, int32_t value) {
     const tarsia_attribute attribute =
-        integer_attribute(name, goes_wrong(drawing) ? INT32_MAX >> between(drawing, 0, 30) : value);
+        named_integer(name, goes_wrong(drawing) ? INT32_MAX >> between(drawing, 0, 30) : value);
     // A name that the operator lacks, or a value that it refuses, changes nothing.
     attributes_set(drawing->node->descriptor, drawing->node->attributes, &attribute, NULL);
 }
@@ -116,7 +116,7 @@ static void draw_attributes(struct drawing *drawing) {
     static const char *const amounts[] = {"pad_top",          "pad_bottom",      "pad_left",
                                           "pad_right",        "dilation_height", "dilation_width",
                                           "asymmetric_inputs"};
-    const tarsia_attribute padding = choice_attribute("padding", paddings[between(drawing, 0, 3)]);
+    const tarsia_attribute padding = named_choice("padding", paddings[between(drawing, 0, 3)]);
     attributes_set(drawing->node->descriptor, drawing->node->attributes, &padding, NULL);
     for (size_t index = 0; index < COUNT_OF(amounts); index++) {
         set_integer(drawing, amounts[index], between(drawing, 0, 2));

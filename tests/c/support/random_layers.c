@@ -100,7 +100,7 @@ static int32_t add_bias(struct layer_maker *maker, int32_t channels) {
 
 static tarsia_attribute some_activation(struct layer_maker *maker) {
     static const char *const choices[] = {"none", "none", "none", "relu", "relu6", "relu_n1_to_1"};
-    return choice_attribute("activation", PICK(maker, choices));
+    return named_choice("activation", PICK(maker, choices));
 }
 
 // Index 0 is for rows, and 1 for columns.
@@ -138,11 +138,11 @@ static int32_t add_windowed(struct layer_maker *maker, const char *name, tarsia_
     const int32_t output = is_pool ? output_like(maker, inputs.ids[0]) : new_output(maker);
     return add_node(
         maker, name, inputs, output,
-        ATTRIBUTES(choice_attribute("padding", window->is_valid ? "valid" : "same"),
-                   integer_attribute("stride_height", window->strides[0]),
-                   integer_attribute("stride_width", window->strides[1]),
-                   integer_attribute(is_pool ? "filter_height" : "dilation_height", extra[0]),
-                   integer_attribute(is_pool ? "filter_width" : "dilation_width", extra[1]),
+        ATTRIBUTES(named_choice("padding", window->is_valid ? "valid" : "same"),
+                   named_integer("stride_height", window->strides[0]),
+                   named_integer("stride_width", window->strides[1]),
+                   named_integer(is_pool ? "filter_height" : "dilation_height", extra[0]),
+                   named_integer(is_pool ? "filter_width" : "dilation_width", extra[1]),
                    some_activation(maker)));
 }
 
@@ -210,9 +210,9 @@ int32_t layer_transposed(struct layer_maker *maker, int32_t input) {
         maker->graph, SHAPE(4), IDS(old[0], old[1] * stride, old[2] * stride, channels).ids);
     const int32_t output = new_output(maker);
     return add_node(maker, "transpose_conv", IDS(wanted, filter, input, bias), output,
-                    ATTRIBUTES(choice_attribute("padding", "same"),
-                               integer_attribute("stride_height", stride),
-                               integer_attribute("stride_width", stride), some_activation(maker)));
+                    ATTRIBUTES(named_choice("padding", "same"),
+                               named_integer("stride_height", stride),
+                               named_integer("stride_width", stride), some_activation(maker)));
 }
 
 int32_t layer_batch_matmul(struct layer_maker *maker, int32_t input) {
@@ -221,7 +221,7 @@ int32_t layer_batch_matmul(struct layer_maker *maker, int32_t input) {
     const float scale = 0.02F * sqrtf((float)channels);
     const int32_t output = add_tensor(maker, (tarsia_tensor){0}, scale, middle_value(maker));
     return add_node(maker, "batch_matmul", IDS(input, right), output,
-                    ATTRIBUTES(integer_attribute("transpose_right", 1)));
+                    ATTRIBUTES(named_integer("transpose_right", 1)));
 }
 
 int32_t layer_branch(struct layer_maker *maker, int32_t input, int32_t channels) {
@@ -269,7 +269,7 @@ int32_t layer_resize(struct layer_maker *maker, int32_t input) {
     const char *flag = chance(maker, 2) ? "align_corners" : "half_pixel_centers";
     const int32_t output = output_like(maker, input);
     return add_node(maker, name, IDS(input, constant), output,
-                    ATTRIBUTES(integer_attribute(flag, chance(maker, 2))));
+                    ATTRIBUTES(named_integer(flag, chance(maker, 2))));
 }
 
 int32_t layer_slice(struct layer_maker *maker, int32_t input) {
@@ -302,7 +302,7 @@ int32_t layer_mirror_pad(struct layer_maker *maker, int32_t input) {
     }
     const int32_t constant = sketch_integers(maker->graph, SHAPE(4, 2), amounts);
     return add_node(maker, "mirror_pad", IDS(input, constant), output_like(maker, input),
-                    ATTRIBUTES(choice_attribute("mode", reflects ? "reflect" : "symmetric")));
+                    ATTRIBUTES(named_choice("mode", reflects ? "reflect" : "symmetric")));
 }
 
 int32_t layer_depth_move(struct layer_maker *maker, int32_t input) {
@@ -313,7 +313,7 @@ int32_t layer_depth_move(struct layer_maker *maker, int32_t input) {
         input = convolve(maker, input, block * block * between(maker, 1, 4), true);
     }
     return add_node(maker, divides ? "space_to_depth" : "depth_to_space", IDS(input),
-                    output_like(maker, input), ATTRIBUTES(integer_attribute("block_size", block)));
+                    output_like(maker, input), ATTRIBUTES(named_integer("block_size", block)));
 }
 
 int32_t layer_transpose(struct layer_maker *maker, int32_t input) {
@@ -329,13 +329,13 @@ int32_t layer_fully_connected(struct layer_maker *maker, int32_t input) {
     const int32_t filter = add_filter(maker, SHAPE(channels, depth), depth);
     const int32_t bias = add_bias(maker, channels);
     return add_node(maker, "fully_connected", IDS(input, filter, bias), new_output(maker),
-                    ATTRIBUTES(integer_attribute("keep_dimensions", 1)));
+                    ATTRIBUTES(named_integer("keep_dimensions", 1)));
 }
 
 int32_t layer_mean(struct layer_maker *maker, int32_t input) {
     const int32_t axes = sketch_integers(maker->graph, SHAPE(2), IDS(1, 2).ids);
     return add_node(maker, "mean", IDS(input, axes), new_output(maker),
-                    ATTRIBUTES(integer_attribute("keep_dimensions", 1)));
+                    ATTRIBUTES(named_integer("keep_dimensions", 1)));
 }
 
 int32_t layer_reshape(struct layer_maker *maker, int32_t input) {
@@ -358,7 +358,7 @@ int32_t layer_activation(struct layer_maker *maker, int32_t input) {
 static int32_t mean_of_channels(struct layer_maker *maker, int32_t input) {
     const int32_t axes = sketch_integers(maker->graph, SHAPE(1), IDS(3).ids);
     return add_node(maker, "mean", IDS(input, axes), new_output(maker),
-                    ATTRIBUTES(integer_attribute("keep_dimensions", 1)));
+                    ATTRIBUTES(named_integer("keep_dimensions", 1)));
 }
 
 static int32_t add_plain(struct layer_maker *maker, const char *name, tarsia_id_list inputs) {
@@ -393,7 +393,7 @@ int32_t layer_attention(struct layer_maker *maker, int32_t input) {
     }
     const int32_t products =
         add_node(maker, "batch_matmul", IDS(operands[0], operands[1]), new_output(maker),
-                 ATTRIBUTES(integer_attribute("transpose_right", 1)));
+                 ATTRIBUTES(named_integer("transpose_right", 1)));
     const int32_t scale = add_constant(maker, SHAPE(1), 0.2F, 0);
     int32_t scores = add_plain(maker, "mul", IDS(products, scale));
     if (chance(maker, 2)) {
@@ -459,5 +459,5 @@ int32_t layer_concatenation(struct layer_maker *maker, int32_t input) {
     const int32_t output = output_like(maker, input);
     return add_node(maker, "concatenation",
                     chance(maker, 2) ? IDS(input, branch) : IDS(branch, input), output,
-                    ATTRIBUTES(integer_attribute("axis", axis)));
+                    ATTRIBUTES(named_integer("axis", axis)));
 }

@@ -148,7 +148,7 @@ static int32_t concatenate_and_mix(struct layer_maker *maker, int32_t first, int
     }
     const int32_t joined = sketch_floats(maker->graph, (tarsia_shape){0}, NULL);
     sketch_node(maker->graph, "concatenation", IDS(first, second), joined,
-                ATTRIBUTES(integer_attribute("axis", 3)));
+                ATTRIBUTES(named_integer("axis", 3)));
     ASSERT_OK(tarsia_graph_verify(maker->graph, &error));
     const int32_t mixed =
         random_chance(&maker->random, 2) ? layer_activation(maker, joined) : joined;

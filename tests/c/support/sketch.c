@@ -2,11 +2,11 @@
 
 #include "support/check.h"
 
-tarsia_attribute integer_attribute(const char *name, int32_t value) {
+tarsia_attribute named_integer(const char *name, int32_t value) {
     return (tarsia_attribute){.name = name, .kind = TARSIA_ATTRIBUTE_INTEGER, .integer = value};
 }
 
-tarsia_attribute choice_attribute(const char *name, const char *choice) {
+tarsia_attribute named_choice(const char *name, const char *choice) {
     return (tarsia_attribute){.name = name, .kind = TARSIA_ATTRIBUTE_CHOICE, .choice = choice};
 }
 

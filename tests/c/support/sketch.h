@@ -22,8 +22,8 @@ struct attribute_set {
 
 #define NO_ATTRIBUTES ((struct attribute_set){0})
 
-tarsia_attribute integer_attribute(const char *name, int32_t value);
-tarsia_attribute choice_attribute(const char *name, const char *choice);
+tarsia_attribute named_integer(const char *name, int32_t value);
+tarsia_attribute named_choice(const char *name, const char *choice);
 
 tarsia_graph *sketch_graph(const tarsia_allocator *allocator);
 
