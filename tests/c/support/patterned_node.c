@@ -14,6 +14,7 @@
 //   integers:     1 a scalar    r [rank]      R [2 rank]   v [k]   V [2 k]   p [n]   c [n, k]
 //                 i any shape
 //   floats:       f a scalar    w [n]         b [n, 4]     e any shape
+//                 x [n, 3, 4] y [n, k, 3]
 // and its outputs t of its type, * k of those, ? of any type, I int32, L int64, B uint8, F float32.
 struct pattern {
     const char *name;
@@ -23,6 +24,7 @@ struct pattern {
 
 static const struct pattern patterns[] = {
     {"batch_to_space", "dvV", "t"},
+    {"batched_non_max_suppression", "xy1ff", "I"},
     {"bitcast", "d", "?"},
     {"broadcast_args", "vr", "I"},
     {"broadcast_to", "dr", "t"},
@@ -139,6 +141,8 @@ static tarsia_shape shape_for(struct node *node, char letter) {
         {"V", {1, {2 * node->small}}},
         {"c", {2, {first, node->small}}},
         {"b", {2, {first, 4}}},
+        {"x", {3, {first, 3, 4}}},
+        {"y", {3, {first, node->small, 3}}},
     };
     for (size_t index = 0; index < COUNT_OF(shapes); index++) {
         if (strchr(shapes[index].letters, letter) != NULL) {
@@ -155,7 +159,7 @@ static tarsia_type type_for(struct node *node, char letter) {
     if (strchr("dDsut*", letter) != NULL) {
         return node->type;
     }
-    if (strchr("fwbeF", letter) != NULL) {
+    if (strchr("fwbexyF", letter) != NULL) {
         return TARSIA_FLOAT32;
     }
     if (letter == 'B') {

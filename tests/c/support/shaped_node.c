@@ -53,6 +53,7 @@ static const struct recipe recipes[] = {
     {"detection_postprocess", "v1J4 v1JT vJ4", "ffff"},
     {"max_pool_with_argmax", "fBIAC", "ff"},
     {"max_unpool", "fBTTC fBTTC", "f"},
+    {"region_pool", "fTIAC fB4 bB", "f"},
     {"conv_2d_input_gradient", "fBTBC fCTBI", "f"},
     {"conv_2d_filter_gradient", "fBTBC fBBTI", "f"},
     {"depthwise_input_gradient", "fBTBC f1TBC", "f"},

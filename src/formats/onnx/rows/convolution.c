@@ -2,7 +2,6 @@
 #include "formats/onnx/rows/product.h"
 #include "formats/onnx/rows/rows.h"
 #include "formats/onnx/rows/window.h"
-#include "ops/attributes.h"
 
 struct convolution {
     struct onnx_window window;
@@ -29,18 +28,12 @@ static struct value *convolve_image(const struct convolution *convolution) {
                                     COUNT_OF(pads), pads, &count)) {
         pixels = padded_pixels(pixels, convolution->pads, NULL);
     }
-    const int64_t *after = pads + window->axis_count;
-    return emit(is_depthwise ? &operator_depthwise_conv_2d : &operator_conv_2d,
-                VALUES(pixels, filter, convolution->bias),
-                SETTINGS({"padding", is_same ? PADDING_SAME : PADDING_EXPLICIT},
-                         {"pad_top", image_entry(window, pads, 0, 0)},
-                         {"pad_left", image_entry(window, pads, 1, 0)},
-                         {"pad_bottom", image_entry(window, after, 0, 0)},
-                         {"pad_right", image_entry(window, after, 1, 0)},
-                         {"stride_height", image_entry(window, window->strides, 0, 1)},
-                         {"stride_width", image_entry(window, window->strides, 1, 1)},
-                         {"dilation_height", image_entry(window, window->dilations, 0, 1)},
-                         {"dilation_width", image_entry(window, window->dilations, 1, 1)}));
+    const struct step_request request = {
+        is_depthwise ? &operator_depthwise_conv_2d : &operator_conv_2d,
+        VALUES(pixels, filter, convolution->bias),
+        .settings = SETTINGS({"dilation_height", image_entry(window, window->dilations, 0, 1)},
+                             {"dilation_width", image_entry(window, window->dilations, 1, 1)})};
+    return emit_windowed(window, is_same ? NULL : pads, request);
 }
 
 static struct value *group_of(struct value *whole, int64_t axis, int64_t group, int64_t groups) {

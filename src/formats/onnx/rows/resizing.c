@@ -1,55 +1,8 @@
 // Resize and Upsample: one of our two operators for images where its rule is the node's, and
 // otherwise gathers and weights along each axis in turn.
-#include <math.h>
-
+#include "formats/onnx/rows/resizing.h"
 #include "formats/onnx/rows/rows.h"
-#include "formats/onnx/rows/taps.h"
 #include "ops/numbers.h"
-
-// From an output's position to a coordinate in the input.
-enum mapping {
-    HALF_PIXEL,
-    HALF_PIXEL_SYMMETRIC,
-    PYTORCH_HALF_PIXEL,
-    ALIGN_CORNERS,
-    ASYMMETRIC,
-    HALF_PIXEL_FOR_NEAREST,
-    CROP_AND_RESIZE,
-};
-
-enum rounding_rule {
-    HALVES_DOWN,
-    HALVES_UP,
-    DOWN,
-    UP,
-    UP_IF_SHRINKING, // until opset 11
-};
-
-struct resize {
-    int32_t rank;
-    enum mapping mapping;
-    enum rounding_rule rounding;
-    struct tap_filter filter;
-    bool antialiases;
-    bool excludes_outside;
-    float extrapolation;
-    // Vectors with an entry for each axis. All but `sizes` are float32.
-    struct value *sizes;
-    struct value *lengths; // of the input
-    struct value *scales;
-    struct value *starts; // of the crop
-    struct value *ends;
-    bool has_own_scales;                  // which need not be the ratios of the sizes
-    double known_scales[TARSIA_MAX_RANK]; // 0 where it is not yet known
-};
-
-static struct value *entry(struct value *vector, int64_t index) {
-    return gathered(vector, integer(vector, index), 0);
-}
-
-static struct value *nearest_whole(struct value *reals) {
-    return unary(&operator_floor, with_number(&operator_add, reals, 0.5));
-}
 
 // ---- Reading the node ----
 
@@ -116,18 +69,18 @@ static void learn_scales(struct onnx_node *node, struct resize *resize, struct v
     for (int32_t axis = 0; axis < resize->rank; axis++) {
         double *scale = &resize->known_scales[axis];
         double listed = 1;
-        value_number(entry(is_listed, axis), &listed);
+        value_number(vector_entry(is_listed, axis), &listed);
         if (listed == 0) {
             *scale = 1;
-        } else if (value_number(entry(resize->scales, axis), scale) && resize->has_own_scales &&
-                   !(*scale > 0)) {
+        } else if (value_number(vector_entry(resize->scales, axis), scale) &&
+                   resize->has_own_scales && !(*scale > 0)) {
             INVALID(node, "expected positive scales, found %g", *scale);
         }
         double start = 0;
         double end = 1;
         if (is_cropped && listed != 0 &&
-            !(value_number(entry(resize->starts, axis), &start) &&
-              value_number(entry(resize->ends, axis), &end) && start == 0 && end == 1)) {
+            !(value_number(vector_entry(resize->starts, axis), &start) &&
+              value_number(vector_entry(resize->ends, axis), &end) && start == 0 && end == 1)) {
             *scale = 0;
         }
     }
@@ -163,8 +116,8 @@ static bool read_resize(struct onnx_node *node, struct resize *resize) {
         struct value *roi = given_input(node, 1);
         roi = roi != NULL ? roi : INVALID(node, "expected a region to crop, found none");
         roi = reshaped(roi, INTEGERS(input, 2, -1));
-        resize->starts = spread(resize, axes, entry(roi, 0), 0);
-        resize->ends = spread(resize, axes, entry(roi, 1), 1);
+        resize->starts = spread(resize, axes, vector_entry(roi, 0), 0);
+        resize->ends = spread(resize, axes, vector_entry(roi, 1), 1);
     }
     learn_scales(node, resize, axes);
     return node->sketch->status == TARSIA_OK;
@@ -173,13 +126,13 @@ static bool read_resize(struct onnx_node *node, struct resize *resize) {
 // ---- Along one axis ----
 
 static struct value *last_place(const struct resize *resize, int32_t axis) {
-    return with_number(&operator_sub, entry(resize->lengths, axis), 1);
+    return with_number(&operator_sub, vector_entry(resize->lengths, axis), 1);
 }
 
 static struct value *coordinates_of(const struct resize *resize, int32_t axis) {
-    struct value *positions = cast(counting(entry(resize->sizes, axis)), TARSIA_FLOAT32);
-    struct value *size = cast(entry(resize->sizes, axis), TARSIA_FLOAT32);
-    struct value *scale = entry(resize->scales, axis);
+    struct value *positions = cast(counting(vector_entry(resize->sizes, axis)), TARSIA_FLOAT32);
+    struct value *size = cast(vector_entry(resize->sizes, axis), TARSIA_FLOAT32);
+    struct value *scale = vector_entry(resize->scales, axis);
     struct value *last = last_place(resize, axis);
     struct value *is_lone = with_number(&operator_equal, size, 1);
     struct value *steps = with_number(&operator_maximum, with_number(&operator_sub, size, 1), 1);
@@ -187,7 +140,7 @@ static struct value *coordinates_of(const struct resize *resize, int32_t axis) {
     struct value *shifted = with_number(&operator_sub, centers, 0.5);
     switch (resize->mapping) {
     case HALF_PIXEL_SYMMETRIC: {
-        struct value *length = entry(resize->lengths, axis);
+        struct value *length = vector_entry(resize->lengths, axis);
         struct value *unused = minus(number_like(size, 1), divided(size, times(scale, length)));
         struct value *offset = times(with_number(&operator_mul, length, 0.5), unused);
         return with_number(&operator_sub, plus(offset, centers), 0.5);
@@ -201,8 +154,8 @@ static struct value *coordinates_of(const struct resize *resize, int32_t axis) {
     case HALF_PIXEL_FOR_NEAREST:
         return chosen(with_number(&operator_equal, scale, 1), positions, centers);
     case CROP_AND_RESIZE: {
-        struct value *start = entry(resize->starts, axis);
-        struct value *extent = minus(entry(resize->ends, axis), start);
+        struct value *start = vector_entry(resize->starts, axis);
+        struct value *extent = minus(vector_entry(resize->ends, axis), start);
         positions = chosen(is_lone, number_like(size, 0.5), positions);
         return plus(times(start, last), divided(times(times(positions, extent), last), steps));
     }
@@ -219,7 +172,7 @@ static struct value *rounded(const struct resize *resize, struct value *coordina
     }
     struct value *goes_up =
         resize->rounding == UP_IF_SHRINKING
-            ? with_number(&operator_less, entry(resize->scales, axis), 1)
+            ? with_number(&operator_less, vector_entry(resize->scales, axis), 1)
             : with_number(resize->rounding == HALVES_UP ? &operator_greater_equal
                                                         : &operator_greater,
                           minus(coordinates, down), 0.5);
@@ -237,7 +190,7 @@ static struct value *blended(const struct resize *resize, struct value *input,
     struct value *last = last_place(resize, axis);
     struct tap_filter filter = resize->filter;
     if (resize->antialiases) {
-        filter.shrinkage = with_number(&operator_minimum, entry(resize->scales, axis), 1);
+        filter.shrinkage = with_number(&operator_minimum, vector_entry(resize->scales, axis), 1);
     }
     const struct tap_set taps = taps_around(coordinates, &filter);
     struct value *weights = resize->excludes_outside ? weights_inside(taps, last) : taps.weights;
@@ -269,125 +222,6 @@ static struct value *resize_axes(const struct resize *resize, struct value *inpu
                            : input;
 }
 
-// ---- By an operator for images ----
-
-struct image_rule {
-    bool aligns_corners;
-    bool centers_pixels;
-    bool is_whole;   // every scale is a known whole number
-    bool trims_ends; // a scale of 1/k leaves the pixels after the last k unused
-};
-
-static bool is_whole(double number) {
-    return number >= 1 && number == floor(number);
-}
-
-// Our operators take a scale to be the ratio of the sizes.
-static bool has_ratios(const struct resize *resize, struct image_rule *rule) {
-    bool has_all = true;
-    for (int32_t axis = 0; axis < resize->rank; axis++) {
-        const double scale = resize->known_scales[axis];
-        double length = 0;
-        value_number(entry(resize->lengths, axis), &length);
-        const bool is_ratio = is_whole(scale) || is_whole(scale * length) ||
-                              !resize->has_own_scales || resize->mapping == ALIGN_CORNERS;
-        rule->is_whole &= is_whole(scale);
-        rule->trims_ends |= !is_ratio;
-        has_all &= is_ratio || (scale > 0 && is_whole(1 / scale));
-        has_all &= !resize->antialiases || scale >= 1;
-    }
-    return has_all;
-}
-
-static bool find_image_rule(const struct resize *resize, struct image_rule *rule) {
-    const enum mapping mapping = resize->mapping;
-    const enum rounding_rule rounding = resize->rounding;
-    const bool is_centered = mapping <= PYTORCH_HALF_PIXEL;
-    *rule = (struct image_rule){mapping == ALIGN_CORNERS, is_centered, .is_whole = true};
-    if (!has_ratios(resize, rule) || mapping == CROP_AND_RESIZE ||
-        (mapping == HALF_PIXEL_SYMMETRIC && rule->trims_ends)) {
-        return false;
-    }
-    if (resize->filter.kind != INTERPOLATE_NEAREST) {
-        return resize->filter.kind == INTERPOLATE_LINEAR && mapping != HALF_PIXEL_FOR_NEAREST;
-    }
-    if (is_centered || mapping == ALIGN_CORNERS) {
-        // Whole scales put no centre half way between two pixels.
-        return rounding == HALVES_UP || (rounding == HALVES_DOWN && is_centered && rule->is_whole);
-    }
-    // With whole scales the centres pick the same pixels, and no rounding error can change that.
-    rule->centers_pixels = mapping == HALF_PIXEL_FOR_NEAREST || rule->is_whole;
-    return rounding == DOWN || (rounding == UP_IF_SHRINKING && rule->is_whole);
-}
-
-// Whether the channels are axis 1 and not the last, as a bool that may be known only with the
-// shapes. NULL if more than an image is known to be resized.
-static struct value *has_channels_first(const struct resize *resize, struct value *input) {
-    const double *scales = resize->known_scales;
-    const bool may_be_last = scales[resize->rank - 1] == 1;
-    if ((scales[0] != 1 && scales[0] != 0) || (scales[1] != 1 && scales[1] != 0 && !may_be_last)) {
-        return NULL;
-    }
-    return scales[1] != 0 ? cast(integer(input, scales[1] == 1), TARSIA_BOOL)
-                          : binary(&operator_equal, entry(resize->sizes, 1), size_of(input, 1));
-}
-
-static struct value *inner_two(struct value *vector) {
-    return part_of(vector, 0, 1, 3);
-}
-
-// The part of the pixels of which the node's result is a resize by the ratios of the sizes.
-static struct value *used_pixels(const struct resize *resize, const struct image_rule *rule,
-                                 struct value *pixels, struct value *order) {
-    struct value *sizes = inner_two(gathered(resize->sizes, order, 0));
-    struct value *ends = INTEGERS(pixels, INT32_MAX, INT32_MAX);
-    if (rule->trims_ends) {
-        struct value *scales = inner_two(gathered(resize->scales, order, 0));
-        ends = cast(nearest_whole(divided(cast(sizes, TARSIA_FLOAT32), scales)), TARSIA_INT64);
-    }
-    if (resize->mapping == PYTORCH_HALF_PIXEL && !rule->is_whole) {
-        ends = chosen(with_number(&operator_equal, sizes, 1), sizes, ends);
-    }
-    double least = 0;
-    value_number(reduced(&operator_reduce_min, ends, INTEGERS(ends, 0), false), &least);
-    return least == INT32_MAX
-               ? pixels
-               : sliced(pixels, INTEGERS(ends, 1, 2), INTEGERS(ends, 0, 0), ends, NULL);
-}
-
-static struct value *resize_image(const struct resize *resize, const struct image_rule *rule,
-                                  struct value *input, struct value *is_first) {
-    struct value *unmoved = INTEGERS(input, 0, 1, 2, 3);
-    struct value *order = chosen(is_first, INTEGERS(input, 0, 2, 3, 1), unmoved);
-    struct value *pixels = transposed(input, order);
-    struct value *shape = gathered(resize->sizes, order, 0);
-    struct value *sizes = inner_two(shape);
-    if (resize->known_scales[0] == 0 || resize->known_scales[1] == 0) {
-        // Should the batch or the channels turn out to change too, no operator takes these sizes.
-        struct value *stays =
-            gathered(binary(&operator_equal, shape, shape_of(pixels)), INTEGERS(input, 0, 3), 0);
-        sizes = chosen(stays, sizes, integer(input, -1));
-    }
-    pixels = emit(resize->filter.kind == INTERPOLATE_NEAREST ? &operator_resize_nearest_neighbor
-                                                             : &operator_resize_bilinear,
-                  VALUES(used_pixels(resize, rule, pixels, order), sizes),
-                  SETTINGS({"align_corners", rule->aligns_corners},
-                           {"half_pixel_centers", rule->centers_pixels}));
-    return transposed(pixels, chosen(is_first, INTEGERS(input, 0, 3, 1, 2), unmoved));
-}
-
-// As an image of one row.
-static struct value *resize_row(struct resize *resize, const struct image_rule *rule,
-                                struct value *input, struct value *is_first) {
-    struct value *one = INTEGERS(input, 1);
-    struct value *places = INTEGERS(input, 0, 1, 3, 2);
-    resize->sizes = gathered(LIST(resize->sizes, one), places, 0);
-    resize->scales =
-        gathered(joined(VALUES(resize->scales, cast(one, TARSIA_FLOAT32)), 0), places, 0);
-    struct value *axis = INTEGERS(input, 2);
-    return squeezed(resize_image(resize, rule, unsqueezed(input, axis), is_first), axis);
-}
-
 static struct value *lower_resize(struct onnx_node *node) {
     struct value *input = input_at(node, 0);
     struct resize resize;
@@ -395,19 +229,12 @@ static struct value *lower_resize(struct onnx_node *node) {
         return input;
     }
     const tarsia_type type = input->tensor.type;
-    const bool blends = resize.filter.kind != INTERPOLATE_NEAREST;
-    const bool rounds = blends && !is_among(type, NUMBERS_FLOAT);
+    const bool rounds = resize.filter.kind != INTERPOLATE_NEAREST && !is_among(type, NUMBERS_FLOAT);
     if (rounds) {
         input = cast(input, tarsia_type_bytes(type) <= 2 ? TARSIA_FLOAT32 : TARSIA_FLOAT64);
     }
-    struct image_rule rule;
-    const bool is_image = (resize.rank == 3 || resize.rank == 4) &&
-                          (!blends || input->tensor.type == TARSIA_FLOAT32) &&
-                          find_image_rule(&resize, &rule);
-    struct value *is_first = is_image ? has_channels_first(&resize, input) : NULL;
-    struct value *result = is_first == NULL   ? resize_axes(&resize, input)
-                           : resize.rank == 3 ? resize_row(&resize, &rule, input, is_first)
-                                              : resize_image(&resize, &rule, input, is_first);
+    struct value *result = resize_as_image(&resize, input);
+    result = result != NULL ? result : resize_axes(&resize, input);
     return rounds ? cast(unary(&operator_round, result), type) : result;
 }
 
