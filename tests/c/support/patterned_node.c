@@ -12,9 +12,9 @@
 // A node has a type, a shape whose first dimension is n, and a small number k. Its inputs are
 //   of its type:  d its shape   D any shape   s a scalar   u [n]
 //   integers:     1 a scalar    r [rank]      R [2 rank]   v [k]   V [2 k]   p [n]   c [n, k]
-//                 i any shape
+//                 i any shape   j its shape
 //   floats:       f a scalar    w [n]         b [n, 4]     e any shape
-//                 x [n, 3, 4] y [n, k, 3]
+//                 x [n, 3, 4]   y [n, k, 3]
 // and its outputs t of its type, * k of those, ? of any type, I int32, L int64, B uint8, F float32.
 struct pattern {
     const char *name;
@@ -36,6 +36,7 @@ static const struct pattern patterns[] = {
     {"embedding_lookup_sparse", "pcvwe", "F"},
     {"fill", "rs", "t"},
     {"gather", "di", "t"},
+    {"gather_elements", "dj", "t"},
     {"gather_nd", "dc", "t"},
     {"hashtable_lookup", "vpd", "tB"},
     {"lsh_projection", "edw", "I"},
@@ -49,6 +50,7 @@ static const struct pattern patterns[] = {
     {"reduce_window", "dsrrr", "t"},
     {"reverse", "dv", "t"},
     {"reverse_sequence", "dp", "t"},
+    {"scatter_elements", "djd", "t"},
     {"scatter_nd", "cuv", "t"},
     {"segment_sum", "dp", "t"},
     {"slice", "drr", "t"},
@@ -132,7 +134,7 @@ static tarsia_shape shape_for(struct node *node, char letter) {
         const char *letters;
         tarsia_shape shape;
     } shapes[] = {
-        {"d", node->shape},
+        {"dj", node->shape},
         {"s1f", {0}},
         {"upw", {1, {first}}},
         {"r", {1, {node->shape.rank}}},
