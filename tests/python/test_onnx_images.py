@@ -153,6 +153,12 @@ def test_resize_with_filters_and_crops(mode):
     check_by_reference([crop], x, {**sizes, "r": floats(-0.2, 0.3, 0.9, 1.3)})
 
 
+def test_a_kept_aspect_ratio_may_round_a_size_up():
+    attributes = {"mode": "linear", "axes": [2, 3], "keep_aspect_ratio_policy": "not_larger"}
+    nodes = [resize("x - - s", "half_pixel", **attributes)]
+    check(nodes, {"x": reals(0, 1, 2, 5, 8)}, constants={"s": [4, 4]})
+
+
 def test_a_whole_scale_repeats_each_pixel_exactly():
     """In float32, 41 times the inverse of 41 is less than 1."""
     x = reals(0, 1, 1, 2, 3)

@@ -38,10 +38,10 @@ static struct value *spread(const struct resize *resize, struct value *axes, str
                   entries);
 }
 
-static void scale_by(struct resize *resize, struct value *axes, struct value *scales, bool rounds) {
+static void scale_by(struct resize *resize, struct value *axes, struct value *scales) {
     resize->scales = spread(resize, axes, scales, 1);
     struct value *exact = times(resize->lengths, resize->scales);
-    resize->sizes = cast(rounds ? nearest_whole(exact) : exact, TARSIA_INT64);
+    resize->sizes = cast(resize->rounds_sizes ? nearest_whole(exact) : exact, TARSIA_INT64);
     resize->has_own_scales = true;
 }
 
@@ -60,7 +60,8 @@ static void scale_to(struct onnx_node *node, struct resize *resize, struct value
     }
     struct value *common = reduced(policy == 1 ? &operator_reduce_min : &operator_reduce_max,
                                    ratios, INTEGERS(axes, 0), false);
-    scale_by(resize, axes, broadcast(common, shape_of(axes)), true);
+    resize->rounds_sizes = true;
+    scale_by(resize, axes, broadcast(common, shape_of(axes)));
 }
 
 static void learn_scales(struct onnx_node *node, struct resize *resize, struct value *axes) {
@@ -110,7 +111,7 @@ static bool read_resize(struct onnx_node *node, struct resize *resize) {
         scale_to(node, resize, axes, sizes);
     } else {
         has_attribute(node, "keep_aspect_ratio_policy");
-        scale_by(resize, axes, scales, false);
+        scale_by(resize, axes, scales);
     }
     if (resize->mapping == CROP_AND_RESIZE) {
         struct value *roi = given_input(node, 1);

@@ -38,6 +38,7 @@ struct resize {
     struct value *starts; // of the crop
     struct value *ends;
     bool has_own_scales;                  // which need not be the ratios of the sizes
+    bool rounds_sizes;                    // to the nearest, and not down
     double known_scales[TARSIA_MAX_RANK]; // 0 where it is not yet known
 };
 

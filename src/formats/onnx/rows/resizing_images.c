@@ -25,7 +25,7 @@ static bool has_ratios(const struct resize *resize, struct image_rule *rule) {
                               !resize->has_own_scales || resize->mapping == ALIGN_CORNERS;
         rule->is_whole &= is_whole(scale);
         rule->trims_ends |= !is_ratio;
-        has_all &= is_ratio || (scale > 0 && is_whole(1 / scale));
+        has_all &= is_ratio || (scale > 0 && is_whole(1 / scale) && !resize->rounds_sizes);
         has_all &= !resize->antialiases || scale >= 1;
     }
     return has_all;
