@@ -265,6 +265,11 @@ static void store_integer_sum(const struct neuron *neuron, size_t index, uint64_
         store_integer(output, index, sum);
         return;
     }
+    if (output->tensor->type == TARSIA_FLOAT32) {
+        ((float *)output->data)[index] =
+            clamp_real((float)((double)sum * neuron->rescaling), neuron->bounds);
+        return;
+    }
     const int64_t stored =
         clamp_int(steps_of(neuron, sum) + neuron->output_zero_point, (int64_t)neuron->bounds.lowest,
                   (int64_t)neuron->bounds.highest);

@@ -23,6 +23,7 @@ static const struct {
     {TARSIA_INT8, NARROW, TYPE_BIT(TARSIA_INT32), TARSIA_INT16, true},
     {TARSIA_UINT8, TYPE_BIT(TARSIA_UINT8), TYPE_BIT(TARSIA_INT32), TARSIA_INT16, true},
     {TARSIA_INT8, TYPE_BIT(TARSIA_INT8), 0, TARSIA_INT32, true},
+    {TARSIA_INT8, TYPE_BIT(TARSIA_INT8), 0, TARSIA_FLOAT32, false},
 };
 
 static bool has_supported_types(const struct operator_call *call) {

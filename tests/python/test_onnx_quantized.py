@@ -96,7 +96,8 @@ def test_static_forms(space, name, scheme, form):
         steps = abs(found - expected) / output_step(model)
         # A step in the layer may be two after the next node.
         assert steps.max() < 2.01
-        assert np.count_nonzero(steps > 0.5) <= np.ceil(0.05 * steps.size)
+        # The reference rounds twice, as LiteRT does, and so differs more often.
+        assert backend != "cpu" or np.count_nonzero(steps > 0.5) <= np.ceil(0.05 * steps.size)
     assert [names[-1] for names in real_steps(space, model, inputs)] == ["dequantize"]
 
 
@@ -109,15 +110,14 @@ def test_softmax(space):
 
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("weights", [QuantType.QInt8, QuantType.QUInt8])
-@pytest.mark.parametrize("name", ["matrix", "gemm", "strided", "one_axis"])
-def test_dynamic_form(space, name, weights, per_channel):
-    """It rounds each row by its own range, so it is nearer to real arithmetic than the oracle is."""
+@pytest.mark.parametrize("name", ["matrix", "gemm", "strided", "one_axis", "depthwise"])
+def test_dynamic_form(space, isas, name, weights, per_channel):
     inputs, nodes = NETWORKS[name]
     model = quantized(space.folder, nodes, inputs, True, weight_type=weights, per_channel=per_channel)
-    (found,), (theirs,) = run_tarsia(model, inputs.values()), run_oracle(model, inputs)
-    (exact,) = run_oracle(model_of(nodes, inputs, constants=WEIGHTS), inputs)
-    assert abs(found - theirs).max() < 0.02 * abs(theirs).max()
-    assert np.std(found - exact) < 1.15 * np.std(theirs - exact)
+    expected = run_oracle(model, inputs)
+    for isa in isas:
+        assert_close(run_tarsia(model, inputs.values(), isa=isa, threads=2), expected)
+    assert_close(run_tarsia(model, inputs.values(), backends="reference"), expected)
     steps = space.json("plan", space.write("m.onnx", model.SerializeToString()))["steps"]
     layers = [step for step in steps if step["operator"] in LAYERS]
     assert "float" not in max(layers, key=lambda step: step["macs"])["kernel"]

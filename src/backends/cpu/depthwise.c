@@ -229,7 +229,8 @@ tarsia_status prepare_depthwise(const struct cpu_request *request, struct kernel
     };
     const bool is_bytes = convolution.window.kind == ELEMENTS_BYTE;
     // With more outputs for each channel than channels, a matrix product fills its vectors better.
-    if (request->input->type == TARSIA_INT16 || (is_bytes && convolution.taps > most_byte_taps) ||
+    if (request->input->type == TARSIA_INT16 || request->output->type != request->input->type ||
+        (is_bytes && convolution.taps > most_byte_taps) ||
         convolution.multiplier > convolution.input_channels) {
         return TARSIA_OK;
     }

@@ -112,7 +112,7 @@ tarsia_status prepare_dot_depthwise(const struct cpu_request *request, struct ke
     const struct spatial_attributes *attributes = request->node->attributes;
     const struct weights weights = weights_of(request->node);
     const int32_t *filter = weights.filter.tensor->shape.dimensions;
-    if (request->microkernels.dot_depthwise == NULL || !is_8_bit(request->input->type) ||
+    if (request->microkernels.dot_depthwise == NULL || !is_8_bit(request->output->type) ||
         request->leaves_weights_unpacked || !weights_are_constant(&weights) ||
         filter[3] != request->input->shape.dimensions[3]) {
         return TARSIA_OK;

@@ -74,12 +74,14 @@ static void choose_integer_gemm(const struct cpu_request *request, struct matrix
     product->operand_flip =
         (weights->input->type == TARSIA_INT8) == gemm->operands_are_signed ? 0 : 0x80;
     product->operand_stride = saturating_multiply(product->packed_depth, gemm->operand_bytes);
+    if (is_8_bit(weights->input->type)) {
+        product->gatherer.padding_byte = (uint8_t)encoding_of(weights->input).zero_point;
+    }
     if (product->mode != PRODUCT_BYTES) {
         product->packed_channel_bytes +=
             product->mode == PRODUCT_WIDE ? 2 * sizeof(double) : sizeof(float);
         return;
     }
-    product->gatherer.padding_byte = (uint8_t)encoding_of(weights->input).zero_point;
     product->weight_zero_point =
         encoding_of(weights->filter.tensor).zero_point - weights_flip(weights);
     if (product->weight_zero_point != 0) {
@@ -94,15 +96,17 @@ static bool choose_mode(const struct cpu_request *request, struct matrix_product
     const tarsia_tensor *input = product->weights.input;
     const tarsia_tensor *filter = product->weights.filter.tensor;
     const enum neuron_kind kind = neuron_kind_of(input, filter);
-    if (kind == NEURON_REAL || is_8_bit(input->type)) {
+    const bool widens =
+        input->type == TARSIA_INT8 && product->weights.output->type == TARSIA_FLOAT32;
+    if (kind == NEURON_REAL || (is_8_bit(input->type) && !widens)) {
         product->mode = kind == NEURON_REAL ? PRODUCT_FLOATS : PRODUCT_BYTES;
         return product->weights.output->type == input->type;
     }
-    product->mode = kind == NEURON_HYBRID ? PRODUCT_HYBRID : PRODUCT_WIDE;
+    product->mode = kind == NEURON_HYBRID || widens ? PRODUCT_HYBRID : PRODUCT_WIDE;
     return product->depth <= DEEPEST_EXACT_SUM && filter->type != TARSIA_INT16 &&
            (size_t)filter->blocks.size % request->microkernels.integer_gemm->kr == 0 &&
            encoding_of(filter).zero_point == 0 &&
-           (kind == NEURON_HYBRID || encoding_of(input).zero_point == 0);
+           (product->mode == PRODUCT_HYBRID || encoding_of(input).zero_point == 0);
 }
 
 bool matrix_plan(const struct cpu_request *request, struct matrix_product *product) {

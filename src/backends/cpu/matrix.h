@@ -11,8 +11,9 @@
 enum product_mode {
     PRODUCT_FLOATS,
     PRODUCT_BYTES,
-    // Each pixel's floats are quantised. A panel is its float biases, and then for each block of
-    // the depth an integer panel whose biases are the sums of its weights.
+    // The results are floats, and so is each pixel's input, which is then quantised, unless it is
+    // int8. A panel is its float biases, and then for each block of the depth an integer panel
+    // whose biases are the sums of its weights.
     PRODUCT_HYBRID,
     // Each pixel's int16 values make a row of low bytes and one of high bytes. A panel is its
     // double biases, its double scales, and an integer panel with biases of 0.
@@ -81,6 +82,10 @@ struct filter_layout matrix_plain_layout(size_t channels, size_t depth, bool has
 // A product of rows of `depth` elements, one for each pixel of `output`.
 struct matrix_product matrix_of_rows(const struct cpu_request *request, struct extent output,
                                      size_t depth, bool has_channels_last);
+
+static inline size_t matrix_result_bytes(const struct matrix_product *product) {
+    return product->mode == PRODUCT_HYBRID ? sizeof(float) : product->gatherer.element_bytes;
+}
 
 // False if no microkernel covers the product.
 bool matrix_plan(const struct cpu_request *request, struct matrix_product *product);

@@ -106,8 +106,7 @@ static void run_matrix(const struct kernel_call *call, int32_t batch, int32_t ro
         source.first = 0;
     }
     unsigned char *left = find_matrix(call, 0, batch, row);
-    const size_t channel_bytes =
-        (size_t)call->window.channels.begin * product->gatherer.element_bytes;
+    const size_t channel_bytes = (size_t)call->window.channels.begin * matrix_result_bytes(product);
     struct image input = {0};
     struct kernel_call part = *call;
     part.parameters = product;

@@ -120,7 +120,7 @@ static struct gathered_pixels narrow_pixels(const struct matrix_job *job,
 static void make_operands(const struct matrix_job *job, const struct gathered_pixels *pixels,
                           const struct operand_rows *rows) {
     const struct matrix_product *product = job->product;
-    if (product->mode != PRODUCT_BYTES) {
+    if (product->gatherer.element_bytes != 1) {
         const struct gathered_pixels narrowed = narrow_pixels(job, pixels);
         product->integer_gemm->pack_rows(&narrowed, product->operand_flip, rows);
         return;
@@ -140,7 +140,7 @@ static bool make_direct_operands(const struct matrix_job *job, struct pixel_bloc
         *rows = matrix_make_strip(product, &job->input, block, job->call->scratch);
         return true;
     }
-    if (product->mode != PRODUCT_BYTES || product->groups != 1 || rows->terms != NULL ||
+    if (product->gatherer.element_bytes != 1 || product->groups != 1 || rows->terms != NULL ||
         job->input.pixel_stride != product->packed_depth ||
         product->depth != product->packed_depth) {
         return false;
@@ -228,13 +228,13 @@ static void run_group(const struct matrix_job *job, struct pixel_block block, si
 
     const size_t first_channel = group * product->group_channels + (size_t)channels.begin;
     unsigned char *first_result = image_element(&call->output, block.batch, block.row, block.column,
-                                                first_channel * gatherer->element_bytes);
+                                                first_channel * matrix_result_bytes(product));
     struct panel_output output = {.pixel_stride = call->output.pixel_stride,
                                   .coding = product->output_coding};
     const size_t count = range_size(channels);
     for (size_t done = 0; done < count; done += product->panel.nr) {
         const void *panel = find_panel(job, group, (size_t)channels.begin + done);
-        output.data = first_result + done * gatherer->element_bytes;
+        output.data = first_result + done * matrix_result_bytes(product);
         output.channel_count = min_size(count - done, product->panel.nr);
         if (product->mode == PRODUCT_FLOATS) {
             matrix_multiply_floats(product, &pixels, panel, &output);
@@ -304,6 +304,16 @@ static void clear_row_ends(const struct matrix_job *job) {
     }
 }
 
+// Rows that are bytes already have their tensor's zero point, and its scale is in the weights'.
+static void set_byte_codings(const struct matrix_job *job) {
+    const struct matrix_product *product = job->product;
+    struct row_coding *codings = in_scratch(job, job->layout.codings_offset);
+    const struct row_coding coding = {1, (float)input_coding_of(product->weights.input).zero_point};
+    for (size_t row = 0; row < job->layout.gather.block_pixels; row++) {
+        codings[row] = coding;
+    }
+}
+
 void matrix_multiply(const struct kernel_call *call, const struct matrix_source *source) {
     const struct matrix_product *product = call->parameters;
     const struct window *window = &call->window;
@@ -317,6 +327,9 @@ void matrix_multiply(const struct kernel_call *call, const struct matrix_source 
     if (product->segment_depth == 0) {
         gather_begin(&product->gatherer, &job.layout.gather, call->scratch);
         clear_row_ends(&job);
+    }
+    if (product->mode == PRODUCT_HYBRID && product->gatherer.element_bytes == 1) {
+        set_byte_codings(&job);
     }
 
     const size_t columns = range_size(window->columns);

@@ -106,7 +106,7 @@ static void run_phase(const struct kernel_call *call, int32_t batch, int32_t row
     const struct matrix_source source = {weights_in_run(&phase->product.weights, call),
                                          phase->first_weight};
     const size_t channel_bytes =
-        (size_t)call->window.channels.begin * phase->product.gatherer.element_bytes;
+        (size_t)call->window.channels.begin * matrix_result_bytes(&phase->product);
     const int32_t count = (call->window.columns.end - column + stride - 1) / stride;
     struct kernel_call part = *call;
     part.parameters = &phase->product;

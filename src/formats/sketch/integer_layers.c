@@ -1,4 +1,6 @@
 // The integer forms of convolutions and products.
+#include <string.h>
+
 #include "formats/sketch/integers.h"
 #include "ops/attributes.h"
 #include "ops/quantized.h"
@@ -179,4 +181,33 @@ struct value *integer_average(const struct step *pool, struct grid grid) {
     return emit_step(&(struct step_request){
         &operator_depthwise_conv_2d, VALUES(input, labelled(ones, quantization_of(input, share))),
         SETTINGS({"dilation_height", 1}, {"dilation_width", 1}), window, .outputs = &output});
+}
+
+static struct value *remake_on_steps(struct value *real, size_t steps_left) {
+    const struct step *step = real->step;
+    if (step == NULL || step->descriptor == NULL || step->inputs.count > 3 || steps_left == 0) {
+        return real;
+    }
+    struct value *inputs[3] = {0};
+    memcpy((void *)inputs, (const void *)step->inputs.items,
+           step->inputs.count * sizeof(struct value *));
+    if (is_layer(step) || step->descriptor == &operator_batch_matmul) {
+        inputs[0] = exact_steps(inputs[0]);
+        inputs[1] = exact_steps(inputs[1]);
+    } else {
+        inputs[0] = remake_on_steps(inputs[0], steps_left - 1);
+    }
+    if (inputs[0] == NULL || (inputs[1] == NULL && step->inputs.count > 1)) {
+        return real;
+    }
+    return with_rank(emit_step(&(struct step_request){step->descriptor,
+                                                      {inputs, step->inputs.count},
+                                                      NULL,
+                                                      step->attributes,
+                                                      .outputs = &real->tensor}),
+                     real->rank);
+}
+
+struct value *layer_on_steps(struct value *real) {
+    return remake_on_steps(real, LONGEST_WAY);
 }

@@ -96,8 +96,8 @@ struct value *steps_from_stored(struct value *stored, struct grid grid) {
     return converted(labelled(stored, form.quantization), TARSIA_INT8, grid);
 }
 
-static struct value *with_twin(struct value *value, struct value *steps) {
-    value->twin = value->sketch->status == TARSIA_OK ? steps : NULL;
+struct value *with_twin(struct value *value, struct value *twin) {
+    value->twin = value->sketch->status == TARSIA_OK ? twin : NULL;
     return value;
 }
 

@@ -23,6 +23,8 @@ struct grid grid_of(const struct value *steps);
 struct value *labelled(struct value *bytes, tarsia_quantization quantization);
 tarsia_quantization quantization_of(struct value *near, struct grid grid);
 
+struct value *with_twin(struct value *value, struct value *twin);
+
 // Between steps and the plain int8 or uint8 that a file has.
 struct value *steps_from_stored(struct value *stored, struct grid grid);
 struct value *stored_from_steps(struct value *steps, tarsia_type type);
@@ -45,15 +47,19 @@ struct value *encoded(struct value *real, struct value *zero_point, struct value
 // Real numbers on a grid. `is_fused` tells that no real number is computed for them any more.
 struct value *steps_of(struct value *real, struct grid grid, bool *is_fused);
 
+// `from`, as int8 or uint8 on a grid.
+struct value *converted(struct value *from, tarsia_type type, struct grid grid);
+
+// A convolution or product without a bias, and the moves after it, made again to read the steps of
+// both operands. The result stays real.
+struct value *layer_on_steps(struct value *real);
+
 // ---- Between integers.c and integer_layers.c ----
 
 tarsia_tensor tensor_on(struct value *near, tarsia_type type, struct grid grid);
 
 // A step like this one, from other inputs and onto a grid.
 struct value *remade(const struct step *step, struct values inputs, struct grid grid);
-
-// `from`, as int8 or uint8 on a grid.
-struct value *converted(struct value *from, tarsia_type type, struct grid grid);
 
 // The integer form of a convolution or a product with constant weights, and any bias that is added
 // to that. NULL if the value is none, or its operands have no such form.

@@ -1,17 +1,29 @@
 // The dynamic form: activations are quantised during a run, and products give int32 sums. A model
-// casts those to floats at once, and that cast takes their twin: a dynamic-range layer on the
-// activations themselves, whose kernel quantises each row by its own range.
+// casts those to floats at once, and that cast takes their twin, which an 8-bit kernel computes.
 #include "formats/onnx/rows/rows.h"
 #include "formats/sketch/integers.h"
-#include "ops/attributes.h"
 #include "ops/quantized.h"
+
+// Bytes that stand for themselves, as int8.
+static const struct grid unit_grid = {1, 0};
 
 static struct value *extreme_of(const struct operator_descriptor *descriptor, struct value *input) {
     return with_rank(reduced(descriptor, input, counting(rank_of(input)), false), 0);
 }
 
-static struct value *lower_dynamic_quantize(struct onnx_node *node) {
-    struct value *input = input_at(node, 0);
+// A real zero point of these bytes, for when they are held as int8.
+static struct value *as_signed(struct value *zero_point, const struct value *stored) {
+    return with_number(&operator_add, zero_point,
+                       stored->tensor.type == TARSIA_UINT8 ? INT8_MIN : 0);
+}
+
+struct operand_parts {
+    struct value *stored;
+    struct value *zero_point; // real
+    struct value *scale;
+};
+
+static struct operand_parts quantize_dynamically(struct value *input) {
     struct value *lowest =
         with_number(&operator_minimum, extreme_of(&operator_reduce_min, input), 0);
     struct value *range =
@@ -20,41 +32,64 @@ static struct value *lower_dynamic_quantize(struct onnx_node *node) {
                                  with_number(&operator_div, range, UINT8_MAX));
     struct value *zero_point =
         encoded(unary(&operator_neg, lowest), cast(integer(input, 0), TARSIA_UINT8), scale);
-    set_output(node, 1, scale);
-    set_output(node, 2, zero_point);
-    return encoded(input, zero_point, scale);
+    struct operand_parts parts = {encoded(input, zero_point, scale),
+                                  cast(zero_point, TARSIA_FLOAT32), scale};
+    struct value *real = plus(divided(input, scale), as_signed(parts.zero_point, parts.stored));
+    with_twin(parts.stored, converted(real, TARSIA_INT8, unit_grid));
+    return parts;
 }
+
+static struct value *lower_dynamic_quantize(struct onnx_node *node) {
+    const struct operand_parts parts = quantize_dynamically(input_at(node, 0));
+    set_output(node, 1, parts.scale);
+    set_output(node, 2, cast(parts.zero_point, TARSIA_UINT8));
+    return parts.stored;
+}
+
+// ---- Products ----
+
+enum {
+    CONVOLVES = 1
+};
 
 struct product {
     struct onnx_node *node;
-    bool is_convolution;
-    struct value *weights;    // as stored
-    struct value *zero_point; // theirs, real, for each output channel or for all
+    struct operand_parts input;
+    struct operand_parts weights;
 };
+
+static bool convolves(const struct product *product) {
+    return product->node->row->variant == CONVOLVES;
+}
 
 static struct value *apply(const struct product *product, struct value *input,
                            struct value *weights) {
-    return lower_as(product->node, product->is_convolution ? "Conv" : "MatMul",
-                    VALUES(input, weights));
+    return lower_as(product->node, convolves(product) ? "Conv" : "MatMul", VALUES(input, weights));
 }
 
-// Shapes a vector to lie along this axis, counted from the end.
+// Puts axes of size 1 after that of a vector.
 static struct value *before_axes(struct value *vector, int32_t count) {
-    return vector->rank != 1
-               ? vector
-               : reshaped(vector, LIST(integer(vector, -1),
-                                       filled(INTEGERS(vector, count), integer(vector, 1))));
+    if (vector->rank != 1 || length_of(vector) == 1) {
+        return vector;
+    }
+    return reshaped(vector,
+                    LIST(integer(vector, -1), filled(INTEGERS(vector, count), integer(vector, 1))));
+}
+
+static struct value *centered(struct operand_parts parts, int32_t later_axes) {
+    return minus(cast(parts.stored, TARSIA_FLOAT32), before_axes(parts.zero_point, later_axes));
 }
 
 static struct value *centered_weights(const struct product *product) {
-    struct value *weights = cast(product->weights, TARSIA_FLOAT32);
-    const int32_t rank = product->is_convolution ? required_rank(product->node, weights) : 1;
-    return minus(weights, before_axes(product->zero_point, rank - 1));
+    return centered(product->weights,
+                    convolves(product) ? required_rank(product->node, product->weights.stored) - 1
+                                       : 0);
 }
 
-// A float32 holds these sums exactly while they have up to 4,000 terms, or 24 bits.
-static struct value *exact_sums(const struct product *product, struct value *input) {
+// In two digits of the weights, so that a float32 holds sums of up to 4,000 terms exactly.
+static struct value *exact_sums(const struct product *product) {
     const double base = 16;
+    struct value *input = centered(product->input, 1);
     struct value *weights = centered_weights(product);
     struct value *high = unary(&operator_round, with_number(&operator_div, weights, base));
     struct value *digits[] = {high, minus(weights, with_number(&operator_mul, high, base))};
@@ -65,96 +100,83 @@ static struct value *exact_sums(const struct product *product, struct value *inp
     return plus(with_number(&operator_mul, digits[0], base), digits[1]);
 }
 
-// Those kernels take no zero point of the weights, so what one leaves over is a product with ones.
-static struct value *dynamic_range_sums(const struct product *product, struct value *input) {
-    struct value *weights = product->weights;
-    const double shift = weights->tensor.type == TARSIA_UINT8 ? -INT8_MIN : 0;
-    struct value *excess = with_number(&operator_sub, product->zero_point, shift);
+// The layer is written with real operands, and then made again on the bytes behind them.
+static struct value *byte_sums(const struct product *product, struct value *weights) {
+    struct value *steps[] = {steps_from_stored(product->input.stored, unit_grid),
+                             steps_from_stored(weights, unit_grid)};
+    return layer_on_steps(apply(product, real_from_steps(steps[0]), real_from_steps(steps[1])));
+}
+
+// What each output would be for an input of ones, which differs where a window meets the padding.
+static struct value *weight_sums(const struct product *product) {
+    struct value *weights = centered_weights(product);
+    if (!convolves(product)) {
+        return reduced(&operator_sum, weights, INTEGERS(weights, 0), false);
+    }
+    struct value *sizes = LIST(INTEGERS(weights, 1, integer_attribute(product->node, "group", 1)),
+                               sizes_of(product->input.stored, 2, INT64_MAX));
+    return apply(product, filled(sizes, number_like(weights, 1)),
+                 reduced(&operator_sum, weights, INTEGERS(weights, 1), true));
+}
+
+// The same for weights of ones: one channel of them, if that serves all.
+static struct value *input_sums(const struct product *product) {
+    struct value *sizes = shape_of(product->weights.stored);
+    if (!convolves(product) || integer_attribute(product->node, "group", 1) == 1) {
+        sizes = placed(sizes, INTEGERS(sizes, !convolves(product)), INTEGERS(sizes, 1));
+    }
+    return byte_sums(product, filled(sizes, cast(integer(sizes, 1), TARSIA_INT8)));
+}
+
+// sum (x - a)(w - b) = sum x w - b sum x - a sum (w - b)
+static struct value *real_sums(const struct product *product) {
+    struct value *weights = product->weights.stored;
+    const bool suits = convolves(product) ? weights->rank <= 4 : weights->rank == 2;
+    if (!suits || !weights->is_constant || !is_8_bit(weights->tensor.type) ||
+        !is_8_bit(product->input.stored->tensor.type) ||
+        length_of(product->input.zero_point) != 1) {
+        return apply(product, centered(product->input, 1), centered_weights(product));
+    }
+    struct value *sums = byte_sums(product, weights);
+    struct value *excess = as_signed(product->weights.zero_point, weights);
     double largest = 1;
     value_number(extreme_of(&operator_reduce_max, unary(&operator_abs, excess)), &largest);
-    const bool suits = product->is_convolution
-                           ? weights->rank <= 4 &&
-                                 (largest == 0 || integer_attribute(product->node, "group", 1) == 1)
-                           : weights->rank == 2;
-    if (!weights->is_constant || !is_8_bit(weights->tensor.type) || !suits) {
-        return apply(product, input, centered_weights(product));
+    if (largest != 0) {
+        sums = minus(sums, times(input_sums(product), before_axes(excess, weights->rank - 2)));
     }
-    if (shift != 0) {
-        weights = cast(with_number(&operator_sub, cast(weights, TARSIA_INT16), shift), TARSIA_INT8);
-    }
-    struct value *sums =
-        apply(product, input, labelled(weights, quantization_of(input, (struct grid){1, 0})));
-    if (made_by(sums, &operator_batch_matmul) != NULL) {
-        ((struct batch_matmul_attributes *)sums->step->attributes)->asymmetric_inputs = 1;
-    }
-    if (largest == 0) {
-        return sums;
-    }
-    struct value *sizes = placed(
-        shape_of(weights), INTEGERS(input, product->is_convolution ? 0 : 1), INTEGERS(input, 1));
-    struct value *totals = apply(product, input, filled(sizes, number_like(input, 1)));
-    return minus(
-        sums,
-        times(totals, product->is_convolution ? before_axes(excess, weights->rank - 2) : excess));
+    return minus(sums, times(weight_sums(product),
+                             as_signed(product->input.zero_point, product->input.stored)));
 }
 
-static struct value *real_or_zero(struct onnx_node *node, size_t index) {
-    struct value *zero_point = exact_input(node, index);
-    return cast(zero_point != NULL ? zero_point : integer(node->near, 0), TARSIA_FLOAT32);
-}
-
-// The DynamicQuantizeLinear that gave both these, or NULL.
-static struct onnx_node *find_quantizer(const struct value *stored,
-                                        const struct value *zero_point) {
-    struct onnx_node *source =
-        stored->step != NULL ? (struct onnx_node *)stored->step->source : NULL;
-    return source != NULL && source->row != NULL && source->row->lower == lower_dynamic_quantize &&
-                   source->output_count == 3 && source->outputs[0] == stored &&
-                   source->outputs[2] == zero_point
-               ? source
-               : NULL;
-}
-
-enum {
-    CONVOLVES = 1
-};
-
-// The node's inputs 0 and 1 are multiplied, and their zero points are at `first` and after it.
-static struct value *integer_product(struct onnx_node *node, size_t first) {
-    const struct product product = {node, node->row->variant == CONVOLVES, exact_input(node, 1),
-                                    real_or_zero(node, first + 1)};
-    struct value *zero_point = real_or_zero(node, first);
-    struct value *input =
-        minus(cast(exact_input(node, 0), TARSIA_FLOAT32),
-              length_of(zero_point) == 1 ? zero_point : before_axes(zero_point, 1));
-    struct value *sums = exact_sums(&product, input);
-    struct onnx_node *quantizer = find_quantizer(exact_input(node, 0), exact_input(node, first));
-    if (quantizer != NULL) {
-        struct value *twin = divided(dynamic_range_sums(&product, input_at(quantizer, 0)),
-                                     widened(quantizer->outputs[1]));
-        sums->twin = node->sketch->status == TARSIA_OK ? twin : NULL;
-    }
-    return sums;
+static struct operand_parts parts_at(struct onnx_node *node, size_t stored, size_t zero_point) {
+    struct value *given = exact_input(node, zero_point);
+    return (struct operand_parts){
+        exact_input(node, stored),
+        .zero_point = cast(given != NULL ? given : integer(node->near, 0), TARSIA_FLOAT32)};
 }
 
 static struct value *lower_integer_product(struct onnx_node *node) {
-    return integer_product(node, 2);
+    const struct product product = {node, parts_at(node, 0, 2), parts_at(node, 1, 3)};
+    struct value *real = real_sums(&product);
+    return with_twin(exact_sums(&product), real);
 }
 
-static struct value *with_bias(struct onnx_node *node, struct value *result, size_t index) {
-    return input_at(node, index) != NULL ? plus(result, input_at(node, index)) : result;
+static struct value *scaled_product(const struct product *product, struct value *scale,
+                                    struct value *bias) {
+    struct value *result = times(real_sums(product), scale);
+    return bias != NULL ? plus(result, bias) : result;
 }
 
 static struct value *lower_product_to_float(struct onnx_node *node) {
-    struct value *sums = integer_product(node, 4);
-    struct value *real = sums->twin != NULL ? sums->twin : cast(sums, TARSIA_FLOAT32);
-    return with_bias(node, times(real, times(input_at(node, 2), input_at(node, 3))), 6);
+    const struct product product = {node, parts_at(node, 0, 4), parts_at(node, 1, 5)};
+    return scaled_product(&product, times(input_at(node, 2), input_at(node, 3)), input_at(node, 6));
 }
 
 static struct value *lower_dynamic_product(struct onnx_node *node) {
-    const struct product product = {node, false, exact_input(node, 1), real_or_zero(node, 3)};
-    return with_bias(node,
-                     times(dynamic_range_sums(&product, input_at(node, 0)), input_at(node, 2)), 4);
+    const struct product product = {node, quantize_dynamically(input_at(node, 0)),
+                                    parts_at(node, 1, 3)};
+    return scaled_product(&product, times(product.input.scale, input_at(node, 2)),
+                          input_at(node, 4));
 }
 
 const struct onnx_row onnx_dynamic_rows[] = {

@@ -47,8 +47,7 @@ static struct value *dequantized(struct value *stored, struct scaling scaling) {
                              ? real_from_steps(steps)
                              : decoded(stored, spread(zero_point, stored, &scaling),
                                        spread(scaling.scale, stored, &scaling));
-    real->twin = real->sketch->status == TARSIA_OK ? steps : NULL;
-    return real;
+    return with_twin(real, steps);
 }
 
 // Where nothing is gained by steps, the plain result is rounded just as the standard says.
@@ -66,8 +65,7 @@ static struct value *quantized(struct value *real, struct scaling scaling, tarsi
         is_fused ? stored_from_steps(steps, zero_point->tensor.type)
                  : encoded(real, spread(zero_point, real, &scaling),
                            spread(cast(scaling.scale, TARSIA_FLOAT32), real, &scaling));
-    stored->twin = stored->sketch->status == TARSIA_OK ? steps : NULL;
-    return stored;
+    return with_twin(stored, steps);
 }
 
 // ---- QDQ ----
