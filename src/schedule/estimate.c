@@ -272,8 +272,9 @@ static void count_cycles(struct estimator *estimator, bool is_stored, int64_t ha
     struct growth *group = &estimator->group;
     const struct step *step = &estimator->flow->schedule->steps[group->first_step];
     const struct step_facts *facts = &estimator->facts[group->first_step];
-    const float share =
-        group->part_share + group->halo_share * (float)halo_rows / (float)step->extent.rows;
+    // The first of several outputs may be empty.
+    const float rows = (float)max_int(step->extent.rows, 1);
+    const float share = group->part_share + group->halo_share * (float)halo_rows / rows;
     group->cycles += share * facts->cost.cycles + (is_stored ? facts->spill_cycles : 0);
     group->cycles_if_missed +=
         share * facts->cost.reload_cycles + (is_stored ? 0 : facts->spill_cycles);

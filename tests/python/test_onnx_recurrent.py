@@ -80,6 +80,13 @@ def test_the_batch_may_come_first(kind, direction):
     assert_close(run_tarsia(model, inputs.values()), expected)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_empty_sequence_hands_the_states_on(threads):
+    nodes, inputs, outputs, weights = layer("LSTM", sizes=(0, 3, 4, 6))
+    found = run_tarsia(model_of(nodes, inputs, outputs, weights), inputs.values(), threads=threads)
+    assert_close(found, [np.zeros((0, 1, 3, 6), np.float32), inputs["h"], inputs["c"]])
+
+
 def test_a_length_beyond_the_sequence_fails_the_run():
     nodes, inputs, outputs, weights = layer("GRU", "lengths")
     model = model_of(nodes, inputs, outputs, weights)

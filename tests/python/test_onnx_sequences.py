@@ -30,6 +30,12 @@ def test_split_chunk_and_unbind(names, attributes):
     check(nodes, X, "second last count", NUMBERS | {"sizes": np.int64([1, 4, 2])})
 
 
+@pytest.mark.parametrize("axis", range(4))
+def test_the_first_part_may_be_empty(axis):
+    nodes = [node("SplitToSequence", "x sizes", "s", axis=axis), node("SequenceAt", "s n1")]
+    check(nodes, {"x": reals(0, 3, 3, 3, 3)}, constants=NUMBERS | {"sizes": np.int64([0, 1, 2])})
+
+
 @pytest.mark.parametrize("new_axis", [0, 1])
 def test_a_list_is_built_changed_and_joined(new_axis):
     nodes = [

@@ -177,7 +177,7 @@ static struct value *lower_at(struct onnx_node *node) {
     }
     const struct values elements = elements_of(node);
     size_t position = 0;
-    if (read_position(node, 1, elements.count, elements.count, &position)) {
+    if (read_position(node, 1, elements.count, elements.count, &position) && elements.count != 0) {
         set_exact_output(node, 0, elements.items[position]);
     }
     return NULL;
