@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/float16.h"
 #include "ops/elementwise.h"
 
 enum {
@@ -90,6 +91,27 @@ static void cast_reals(const struct element_rule *rule, const struct element_run
     store_cast(rule, run, values);
 }
 
+// Images, masks and float16 models pass through these two, whose loops become vectors.
+static void widen_bytes(const struct element_rule *rule, const struct element_run *run) {
+    const uint8_t *restrict bytes = run->inputs[0].data;
+    float *restrict results = run->output;
+    const uint8_t highest = rule->input_types[0] == TARSIA_BOOL ? 1 : UINT8_MAX;
+    const size_t count = run->count;
+    for (size_t index = 0; index < count; index++) {
+        results[index] = bytes[index] < highest ? bytes[index] : highest;
+    }
+}
+
+static void widen_halves(const struct element_rule *rule, const struct element_run *run) {
+    (void)rule;
+    const uint16_t *restrict halves = run->inputs[0].data;
+    float *restrict results = run->output;
+    const size_t count = run->count;
+    for (size_t index = 0; index < count; index++) {
+        results[index] = float16_to_float(halves[index]);
+    }
+}
+
 static void copy_batch(const struct element_rule *rule, const struct element_run *run) {
     memmove(run->output, run->inputs[0].data, run->count * tarsia_type_bytes(rule->output_type));
 }
@@ -97,6 +119,11 @@ static void copy_batch(const struct element_rule *rule, const struct element_run
 static void bind_cast(const struct operator_call *call, struct element_rule *rule) {
     const bool is_real = is_among(call->inputs[0].tensor->type, NUMBERS_FLOAT | NUMBERS_COMPLEX);
     rule->batch = is_real ? cast_reals : cast_integers;
+    if (rule->output_type == TARSIA_FLOAT32) {
+        const tarsia_type type = call->inputs[0].tensor->type;
+        rule->batch = type == TARSIA_BOOL || type == TARSIA_UINT8 ? widen_bytes : rule->batch;
+        rule->batch = type == TARSIA_FLOAT16 ? widen_halves : rule->batch;
+    }
     // Converters leave such casts in. A bool may be stored as any byte, so its cast does something.
     if (call->inputs[0].tensor->type == rule->output_type && rule->output_type != TARSIA_BOOL) {
         rule->batch = copy_batch;

@@ -40,7 +40,59 @@ static int64_t compare_exactly(const struct element_rule *rule, int64_t first, i
                                   (double)second * rule->inputs[1].scale);
 }
 
+// Masks and one-hot tables are large, so the two common types have loops that become vectors.
+union word {
+    float real;
+    int32_t integer;
+};
+
+static void load_words(struct strand strand, size_t count, union word words[NUMBER_BATCH]) {
+    if (strand.stride == 1 && count == NUMBER_BATCH) {
+        memcpy(words, strand.data, NUMBER_BATCH * sizeof(*words));
+        return;
+    }
+    const union word *source = strand.data;
+    const union word first = source[0];
+    for (size_t index = 0; index < NUMBER_BATCH; index++) {
+        words[index] = first;
+    }
+    for (size_t index = 1; strand.stride != 0 && index < count; index++) {
+        words[index] = source[index * strand.stride];
+    }
+}
+
+static void compare_words(const struct element_rule *rule, const struct element_run *run) {
+    union word first[NUMBER_BATCH];
+    union word second[NUMBER_BATCH];
+    int32_t outcomes[NUMBER_BATCH];
+    uint8_t results[NUMBER_BATCH];
+    load_words(run->inputs[0], run->count, first);
+    load_words(run->inputs[1], run->count, second);
+    if (rule->input_types[0] == TARSIA_FLOAT32) {
+        for (size_t index = 0; index < NUMBER_BATCH; index++) {
+            const float left = first[index].real;
+            const float right = second[index].real;
+            const int32_t outcome =
+                (left < right) * BELOW | (left == right) * SAME | (left > right) * ABOVE;
+            outcomes[index] = outcome == 0 ? UNORDERED : outcome;
+        }
+    } else {
+        for (size_t index = 0; index < NUMBER_BATCH; index++) {
+            const int32_t left = first[index].integer;
+            const int32_t right = second[index].integer;
+            outcomes[index] = left < right ? BELOW : (left > right ? ABOVE : SAME);
+        }
+    }
+    for (size_t index = 0; index < NUMBER_BATCH; index++) {
+        results[index] = (outcomes[index] & (int32_t)rule->outcomes) != 0;
+    }
+    memcpy(run->output, results, run->count);
+}
+
 static void bind_comparison(const struct operator_call *call, struct element_rule *rule) {
+    if (rule->input_types[0] == TARSIA_FLOAT32 || rule->input_types[0] == TARSIA_INT32) {
+        rule->batch = compare_words;
+    }
     if (!holds_steps(call->inputs[0].tensor)) {
         return;
     }

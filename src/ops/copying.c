@@ -198,6 +198,34 @@ void transpose_matrix(const struct transposition *matrix) {
     }
 }
 
+static ALWAYS_INLINE void weave(const struct transposition *matrix, size_t rows, size_t bytes) {
+    unsigned char *restrict to = matrix->to;
+    const unsigned char *restrict from = matrix->from;
+    const ptrdiff_t stride = matrix->from_stride;
+    const size_t columns = matrix->columns;
+    for (size_t column = 0; column < columns; column++) {
+        UNROLL
+        for (size_t row = 0; row < rows; row++) {
+            memcpy(to + (column * rows + row) * bytes,
+                   from + (ptrdiff_t)row * stride + column * bytes, bytes);
+        }
+    }
+}
+
+bool can_weave(const struct transposition *matrix) {
+    const size_t bytes = matrix->element_bytes;
+    return (size_t)matrix->to_stride == matrix->rows * bytes &&
+           (bytes == 1 ? matrix->rows == 2 : bytes == sizeof(float) && matrix->rows == 3);
+}
+
+void weave_rows(const struct transposition *matrix) {
+    if (matrix->element_bytes == 1) {
+        weave(matrix, 2, 1);
+    } else {
+        weave(matrix, 3, sizeof(float));
+    }
+}
+
 // ---- Filling ----
 
 void fill_operand(const struct operand *operand, const void *value) {

@@ -36,6 +36,11 @@ bool can_transpose(size_t rows, size_t columns, size_t element_bytes);
 
 void transpose_matrix(const struct transposition *matrix);
 
+// The same for a few rows that become dense pixels: three planes of floats, as of colours, or two
+// of bytes, as in a shuffle of channels.
+bool can_weave(const struct transposition *matrix);
+void weave_rows(const struct transposition *matrix);
+
 // Gives every element the value of one of the same type.
 void fill_operand(const struct operand *operand, const void *value);
 

@@ -54,13 +54,11 @@ static bool copy_transposed(struct walk *walk, const uint8_t *source, uint8_t *d
     while (index < walk->outer_count && walk->outer[index].strides[0] != 1) {
         index++;
     }
-    if (walk->run.strides[1] != 1 || index == walk->outer_count ||
-        !can_transpose((size_t)walk->run.extent, (size_t)walk->outer[index].extent,
-                       element_bytes)) {
+    if (walk->run.strides[1] != 1 || index == walk->outer_count) {
         return false;
     }
     const int64_t bytes = (int64_t)element_bytes;
-    const struct walk_axis columns = take_outer(walk, index);
+    const struct walk_axis columns = walk->outer[index];
     struct transposition matrix = {
         .to_stride = (ptrdiff_t)(columns.strides[1] * bytes),
         .from_stride = (ptrdiff_t)(walk->run.strides[0] * bytes),
@@ -68,10 +66,15 @@ static bool copy_transposed(struct walk *walk, const uint8_t *source, uint8_t *d
         .columns = (size_t)columns.extent,
         .element_bytes = element_bytes,
     };
+    const bool has_tiles = can_transpose(matrix.rows, matrix.columns, element_bytes);
+    if (!has_tiles && !can_weave(&matrix)) {
+        return false;
+    }
+    take_outer(walk, index);
     do {
         matrix.from = source + walk->offsets[0] * bytes;
         matrix.to = destination + walk->offsets[1] * bytes;
-        transpose_matrix(&matrix);
+        (has_tiles ? transpose_matrix : weave_rows)(&matrix);
     } while (walk_next(walk));
     return true;
 }

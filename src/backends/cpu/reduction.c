@@ -74,7 +74,8 @@ static bool find_layout(const struct cpu_request *request, struct reduction *red
     }
     reduction->block.term_count = terms;
     reduction->block.term_stride = reduction->inner * reduction->element_bytes;
-    return terms <= most_terms;
+    return terms <= most_terms || request->descriptor == &operator_reduce_max ||
+           request->descriptor == &operator_reduce_min;
 }
 
 tarsia_status prepare_reduction(const struct cpu_request *request, struct kernel *kernel,
