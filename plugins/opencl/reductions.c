@@ -84,7 +84,8 @@ static void add_reduction(struct recipe *recipe, const tarsia_backend_node *node
     add_integer(recipe, "team", team);
     add_integer(recipe, "terms", terms);
     add_integer(recipe, "run", run);
-    add_real(recipe, "start", reducer->start);
+    const bool from_infinity = integer_attribute(node, "from_infinity") != 0;
+    add_real(recipe, "start", from_infinity ? reducer->start * INFINITY : reducer->start);
     add_real(recipe, "divisor", reducer->divides ? (float)count : 1);
 }
 

@@ -83,9 +83,30 @@ enum math_function {
     MATH_LOG1P,
 };
 
+// The choices of `bitwise`.
+enum bit_function {
+    BITS_AND,
+    BITS_OR,
+    BITS_XOR,
+    BITS_LEFT,
+    BITS_RIGHT,
+};
+
+struct reduction_attributes {
+    int32_t keep_dimensions;
+    int32_t from_infinity; // of an extreme
+};
+
+enum scan_function {
+    SCAN_SUM,
+    SCAN_PRODUCT,
+    SCAN_LOG_SUM_EXP,
+};
+
 struct cumsum_attributes {
     int32_t exclusive;
     int32_t reverse;
+    int32_t function; // of `scan`
 };
 
 // The modes of region_pool. A term is a pixel times its weight in a sample.

@@ -233,19 +233,22 @@ static const struct attribute_field product_fields[] = {
 static const struct element_operation add_operation = {.real = add_real,
                                                        .integer = add_integer,
                                                        .quantized = add_quantized,
+                                                       .other_types = NUMBERS_UINT64,
                                                        .has_activation = true,
                                                        .check = check_sum,
                                                        .bind = bind_sum};
 static const struct element_operation sub_operation = {.real = sub_real,
                                                        .integer = sub_integer,
                                                        .quantized = sub_quantized,
+                                                       .other_types = NUMBERS_UINT64,
                                                        .has_activation = true,
                                                        .check = check_sum,
                                                        .bind = bind_sum};
 static const struct element_operation mul_operation = {.real = mul_real,
                                                        .integer = mul_integer,
                                                        .quantized = rescale_product,
-                                                       .other_types = NUMBERS_COMPLEX,
+                                                       .other_types =
+                                                           NUMBERS_UINT64 | NUMBERS_COMPLEX,
                                                        .has_activation = true,
                                                        .check = check_product,
                                                        .bind = bind_product};
@@ -260,12 +263,15 @@ static const struct element_operation squared_difference_operation = {
     .quantized = squared_difference_quantized,
     .bind = bind_squared_difference};
 
-ELEMENTWISE_OPERATOR(add, 2, .manual = {"two that broadcast", "floats, integers, quantised"},
+ELEMENTWISE_OPERATOR(add, 2,
+                     .manual = {"two that broadcast", "floats, integers, uint64, quantised"},
                      .fields = sum_fields, .attribute_bytes = sizeof(struct binary_attributes));
-ELEMENTWISE_OPERATOR(sub, 2, .manual = {"two that broadcast", "floats, integers, quantised"},
+ELEMENTWISE_OPERATOR(sub, 2,
+                     .manual = {"two that broadcast", "floats, integers, uint64, quantised"},
                      .fields = sum_fields, .attribute_bytes = sizeof(struct binary_attributes));
 ELEMENTWISE_OPERATOR(mul, 2,
-                     .manual = {"two that broadcast", "floats, integers, quantised, complex"},
+                     .manual = {"two that broadcast",
+                                "floats, integers, uint64, quantised, complex"},
                      .fields = product_fields, .attribute_bytes = sizeof(struct binary_attributes));
 ELEMENTWISE_OPERATOR(prelu, 2,
                      .manual = {"input and slopes that broadcast",

@@ -103,5 +103,6 @@ uint64_t order_key(const struct operand *operand, size_t index) {
         memcpy(&bits, (const double *)operand->data + index, sizeof(bits));
         return real_key(bits < 0, (uint64_t)(bits & INT64_MAX), UINT64_C(0x7FF) << 52);
     }
-    return (uint64_t)stored_integer(operand, index) ^ UINT64_C(1) << 63;
+    const uint64_t sign = operand->tensor->type == TARSIA_UINT64 ? 0 : UINT64_C(1) << 63;
+    return (uint64_t)stored_integer(operand, index) ^ sign;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ops/elementwise.h"
+#include "ops/fields.h"
 
 // ---- Comparisons ----
 
@@ -24,8 +25,13 @@ static double compare_reals(const struct element_rule *rule, double first, doubl
     return (rule->outcomes & (outcome == 0 ? UNORDERED : outcome)) != 0;
 }
 
+static bool is_below(const struct element_rule *rule, int64_t first, int64_t second) {
+    return rule_is_unsigned(rule) ? (uint64_t)first < (uint64_t)second : first < second;
+}
+
 static int64_t compare_integers(const struct element_rule *rule, int64_t first, int64_t second) {
-    const unsigned outcome = first < second ? BELOW : (first > second ? ABOVE : SAME);
+    const unsigned outcome =
+        first == second ? SAME : (is_below(rule, first, second) ? BELOW : ABOVE);
     return (rule->outcomes & outcome) != 0;
 }
 
@@ -153,8 +159,7 @@ static double maximum_real(const struct element_rule *rule, double first, double
 }
 
 static int64_t maximum_integer(const struct element_rule *rule, int64_t first, int64_t second) {
-    (void)rule;
-    return max_int(first, second);
+    return is_below(rule, first, second) ? second : first;
 }
 
 static double minimum_real(const struct element_rule *rule, double first, double second) {
@@ -163,8 +168,7 @@ static double minimum_real(const struct element_rule *rule, double first, double
 }
 
 static int64_t minimum_integer(const struct element_rule *rule, int64_t first, int64_t second) {
-    (void)rule;
-    return min_int(first, second);
+    return is_below(rule, first, second) ? first : second;
 }
 
 static int64_t opposite(const struct element_rule *rule, int64_t value, int64_t unused) {
@@ -183,12 +187,44 @@ static int64_t shifted_right(const struct element_rule *rule, int64_t first, int
            clamp_int(second, 0, (int64_t)tarsia_type_bytes(rule->output_type) * CHAR_BIT - 1);
 }
 
+struct bitwise_attributes {
+    int32_t function;
+};
+
+static int64_t combined_bits(const struct element_rule *rule, int64_t first, int64_t second) {
+    const struct bitwise_attributes *attributes = rule->attributes;
+    const bool keeps_bits = (uint64_t)second < tarsia_type_bytes(rule->output_type) * CHAR_BIT;
+    switch (attributes->function) {
+    case BITS_AND:
+        return first & second;
+    case BITS_OR:
+        return first | second;
+    case BITS_XOR:
+        return first ^ second;
+    case BITS_LEFT:
+        return keeps_bits ? (int64_t)((uint64_t)first << second) : 0;
+    default:
+        if (first < 0 && !rule_is_unsigned(rule)) {
+            return keeps_bits ? first >> second : -1;
+        }
+        return keeps_bits ? (int64_t)((uint64_t)first >> second) : 0;
+    }
+}
+
 // ---- Descriptors ----
+
+static const char *const bitwise_choices[] = {"and", "or", "xor", "left", "right", NULL};
+
+static const struct attribute_field bitwise_fields[] = {
+    CHOICE_FIELD(bitwise_attributes, function, bitwise_choices),
+    END_OF_FIELDS,
+};
 
 #define COMPARISON(holding)                                                                        \
     {                                                                                              \
         .real = compare_reals, .integer = compare_integers, .quantized = compare_bytes,            \
-        .other_types = NUMBERS_BOOL, .outcomes = (holding), .bind = bind_comparison                \
+        .other_types = NUMBERS_UINT64 | NUMBERS_BOOL, .outcomes = (holding),                       \
+        .bind = bind_comparison                                                                    \
     }
 
 static const struct element_operation equal_operation = COMPARISON(SAME);
@@ -203,37 +239,45 @@ static const struct element_operation logical_or_operation = {.other_types = NUM
                                                               .bind = bind_either};
 static const struct element_operation logical_not_operation = {
     .integer = opposite, .other_types = NUMBERS_BOOL, .refused_types = NUMBERS_INTEGER};
-static const struct element_operation maximum_operation = {.real = maximum_real,
-                                                           .integer = maximum_integer};
-static const struct element_operation minimum_operation = {.real = minimum_real,
-                                                           .integer = minimum_integer};
+static const struct element_operation maximum_operation = {
+    .real = maximum_real, .integer = maximum_integer, .other_types = NUMBERS_UINT64};
+static const struct element_operation minimum_operation = {
+    .real = minimum_real, .integer = minimum_integer, .other_types = NUMBERS_UINT64};
 static const struct element_operation bitwise_xor_operation = {.integer = differing_bits};
 static const struct element_operation right_shift_operation = {.integer = shifted_right};
+static const struct element_operation bitwise_operation = {.integer = combined_bits,
+                                                           .other_types = NUMBERS_UINT64};
 
 ELEMENTWISE_OPERATOR(equal, 2,
                      .manual = {"two that broadcast",
-                                "floats, integers, quantised or bool, to bool"});
+                                "floats, integers, uint64, quantised or bool, to bool"});
 ELEMENTWISE_OPERATOR(not_equal, 2,
                      .manual = {"two that broadcast",
-                                "floats, integers, quantised or bool, to bool"});
+                                "floats, integers, uint64, quantised or bool, to bool"});
 ELEMENTWISE_OPERATOR(less, 2,
                      .manual = {"two that broadcast",
-                                "floats, integers, quantised or bool, to bool"});
+                                "floats, integers, uint64, quantised or bool, to bool"});
 ELEMENTWISE_OPERATOR(less_equal, 2,
                      .manual = {"two that broadcast",
-                                "floats, integers, quantised or bool, to bool"});
+                                "floats, integers, uint64, quantised or bool, to bool"});
 ELEMENTWISE_OPERATOR(greater, 2,
                      .manual = {"two that broadcast",
-                                "floats, integers, quantised or bool, to bool"});
+                                "floats, integers, uint64, quantised or bool, to bool"});
 ELEMENTWISE_OPERATOR(greater_equal, 2,
                      .manual = {"two that broadcast",
-                                "floats, integers, quantised or bool, to bool"});
+                                "floats, integers, uint64, quantised or bool, to bool"});
 ELEMENTWISE_OPERATOR(logical_and, 2, .manual = {"two that broadcast", "bool"});
 ELEMENTWISE_OPERATOR(logical_or, 2, .manual = {"two that broadcast", "bool"});
 ELEMENTWISE_OPERATOR(logical_not, 1, .manual = {"input", "bool"});
-ELEMENTWISE_OPERATOR(maximum, 2, .manual = {"two that broadcast", "floats, integers"});
-ELEMENTWISE_OPERATOR(minimum, 2, .manual = {"two that broadcast", "floats, integers"});
+ELEMENTWISE_OPERATOR(maximum, 2, .manual = {"two that broadcast", "floats, integers, uint64"});
+ELEMENTWISE_OPERATOR(minimum, 2, .manual = {"two that broadcast", "floats, integers, uint64"});
 ELEMENTWISE_OPERATOR(bitwise_xor, 2, .manual = {"two that broadcast", "integers"});
 ELEMENTWISE_OPERATOR(right_shift, 2,
                      .manual = {"two that broadcast",
                                 "integers; a shift is clamped to the width of the type"});
+ELEMENTWISE_OPERATOR(
+    bitwise, 2,
+    .manual =
+        {"two that broadcast",
+         "integers, uint64; a shift that is negative or as wide as the type moves every bit out"},
+    .fields = bitwise_fields, .attribute_bytes = sizeof(struct bitwise_attributes));

@@ -1,4 +1,6 @@
-// cumsum: running sums along one axis.
+// cumsum and scan: running totals along one axis.
+#include <math.h>
+
 #include "ops/attributes.h"
 #include "ops/fields.h"
 #include "ops/numbers.h"
@@ -6,8 +8,10 @@
 
 static tarsia_status infer(const struct operator_call *call, tarsia_shape *shapes,
                            tarsia_error *error) {
-    TRY(check_uniform_type(call, 1, (enum type_set)(TYPE_BIT(TARSIA_FLOAT32) | TYPES_INDEX),
-                           error));
+    const struct cumsum_attributes *attributes = call->attributes;
+    const unsigned types = TYPE_BIT(TARSIA_FLOAT32) | TYPE_BIT(TARSIA_FLOAT64) |
+                           (attributes->function != SCAN_LOG_SUM_EXP ? TYPES_INDEX : 0U);
+    TRY(check_uniform_type(call, 1, (enum type_set)types, error));
     TRY(check_indices(call->inputs[1].tensor, "the axis", 1, error));
     shapes[0] = call->inputs[0].tensor->shape;
     return check_axis(operand_integer(&call->inputs[1], 0), shapes[0].rank, error);
@@ -19,28 +23,49 @@ struct line {
     int64_t stride;
     int64_t count;
     bool is_exclusive;
+    enum scan_function function;
 };
 
-static void sum_floats(const struct operator_call *call, const struct line *line) {
-    const float *values = call->inputs[0].data;
-    float *results = call->outputs[0].data;
-    double sum = 0;
+static double log_add_exp(double first, double second) {
+    // Equal infinities have no difference.
+    const double gap = first == second ? 0 : fabs(first - second);
+    return fmax(first, second) + log1p(exp(-gap));
+}
+
+static void scan_reals(const struct operator_call *call, const struct line *line) {
+    static const double starts[] = {[SCAN_PRODUCT] = 1, [SCAN_LOG_SUM_EXP] = -INFINITY};
+    const bool is_narrow = call->inputs[0].tensor->type == TARSIA_FLOAT32;
+    const void *values = call->inputs[0].data;
+    void *results = call->outputs[0].data;
+    double total = starts[line->function];
     for (int64_t step = 0; step < line->count; step++) {
         const int64_t place = line->first + step * line->stride;
-        const double before = sum;
-        sum += values[place];
-        results[place] = (float)(line->is_exclusive ? before : sum);
+        const double term =
+            is_narrow ? ((const float *)values)[place] : ((const double *)values)[place];
+        const double before = total;
+        if (line->function == SCAN_SUM) {
+            total += term;
+        } else {
+            total = line->function == SCAN_PRODUCT ? total * term : log_add_exp(total, term);
+        }
+        const double result = line->is_exclusive ? before : total;
+        if (is_narrow) {
+            ((float *)results)[place] = (float)result;
+        } else {
+            ((double *)results)[place] = result;
+        }
     }
 }
 
 // They wrap.
-static void sum_integers(const struct operator_call *call, const struct line *line) {
-    uint64_t sum = 0;
+static void scan_integers(const struct operator_call *call, const struct line *line) {
+    uint64_t total = line->function == SCAN_PRODUCT;
     for (int64_t step = 0; step < line->count; step++) {
         const size_t place = (size_t)(line->first + step * line->stride);
-        const uint64_t before = sum;
-        sum += (uint64_t)operand_integer(&call->inputs[0], place);
-        store_integer(&call->outputs[0], place, (int64_t)(line->is_exclusive ? before : sum));
+        const uint64_t term = (uint64_t)operand_integer(&call->inputs[0], place);
+        const uint64_t before = total;
+        total = line->function == SCAN_PRODUCT ? total * term : total + term;
+        store_integer(&call->outputs[0], place, (int64_t)(line->is_exclusive ? before : total));
     }
 }
 
@@ -60,11 +85,12 @@ static tarsia_status run(const struct operator_call *call, tarsia_error *error) 
             .stride = is_reversed ? -inner : inner,
             .count = count,
             .is_exclusive = attributes->exclusive != 0,
+            .function = (enum scan_function)attributes->function,
         };
-        if (input->type == TARSIA_FLOAT32) {
-            sum_floats(call, &line);
+        if (is_among(input->type, NUMBERS_FLOAT)) {
+            scan_reals(call, &line);
         } else {
-            sum_integers(call, &line);
+            scan_integers(call, &line);
         }
     }
     return TARSIA_OK;
@@ -76,14 +102,37 @@ static const struct attribute_field fields[] = {
     END_OF_FIELDS,
 };
 
+static const char *const function_choices[] = {"sum", "product", "log_sum_exp", NULL};
+
+static const struct attribute_field scan_fields[] = {
+    FLAG_FIELD(cumsum_attributes, exclusive),
+    FLAG_FIELD(cumsum_attributes, reverse),
+    CHOICE_FIELD(cumsum_attributes, function, function_choices),
+    END_OF_FIELDS,
+};
+
 const struct operator_descriptor operator_cumsum = {
     .name = "cumsum",
-    .manual = {"input, **axis**", "float32, int32, int64"},
+    .manual = {"input, **axis**", "float32, float64, int32, int64"},
     .min_inputs = 2,
     .max_inputs = 2,
     .output_count = 1,
     .static_inputs = INPUT_BIT(1),
     .fields = fields,
+    .attribute_bytes = sizeof(struct cumsum_attributes),
+    .infer = infer,
+    .run = run,
+};
+
+const struct operator_descriptor operator_scan = {
+    .name = "scan",
+    .manual = {"input, **axis**",
+               "as `cumsum`, whose sum it replaces by `function`; `log_sum_exp` takes no integers"},
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .output_count = 1,
+    .static_inputs = INPUT_BIT(1),
+    .fields = scan_fields,
     .attribute_bytes = sizeof(struct cumsum_attributes),
     .infer = infer,
     .run = run,

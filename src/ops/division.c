@@ -46,12 +46,16 @@ static bool is_not_negative(int64_t value) {
 
 // The lowest value over -1 would trap, so it is negated instead, which wraps.
 static int64_t div_integer(const struct element_rule *rule, int64_t first, int64_t second) {
-    (void)rule;
+    if (rule_is_unsigned(rule)) {
+        return (int64_t)((uint64_t)first / (uint64_t)second);
+    }
     return second == -1 ? (int64_t)(0 - (uint64_t)first) : first / second;
 }
 
 static int64_t floor_mod_integer(const struct element_rule *rule, int64_t first, int64_t second) {
-    (void)rule;
+    if (rule_is_unsigned(rule)) {
+        return (int64_t)((uint64_t)first % (uint64_t)second);
+    }
     const int64_t rest = second == -1 ? 0 : first % second;
     return rest != 0 && (rest < 0) != (second < 0) ? rest + second : rest;
 }
@@ -105,13 +109,14 @@ static const struct attribute_field div_fields[] = {
 static const struct element_operation div_operation = {.real = div_real,
                                                        .integer = div_integer,
                                                        .quantized = div_quantized,
+                                                       .other_types = NUMBERS_UINT64,
                                                        .has_activation = true,
                                                        .bind = bind_div,
                                                        DIVIDES};
 static const struct element_operation floor_div_operation = {
     .real = floor_div_real, .integer = floor_div_integer, DIVIDES};
 static const struct element_operation floor_mod_operation = {
-    .real = floor_mod_real, .integer = floor_mod_integer, DIVIDES};
+    .real = floor_mod_real, .integer = floor_mod_integer, .other_types = NUMBERS_UINT64, DIVIDES};
 static const struct element_operation pow_operation = {.real = pow_real,
                                                        .integer = pow_integer,
                                                        .accepts = is_not_negative,
@@ -120,9 +125,9 @@ static const struct element_operation atan2_operation = {.real = atan2_real};
 
 ELEMENTWISE_OPERATOR(div, 2,
                      .manual = {"two that broadcast",
-                                "floats, integers (rounded towards zero), quantised"},
+                                "floats, integers and uint64 (rounded towards zero), quantised"},
                      .fields = div_fields, .attribute_bytes = sizeof(struct binary_attributes));
 ELEMENTWISE_OPERATOR(floor_div, 2, .manual = {"two that broadcast", "floats, integers"});
-ELEMENTWISE_OPERATOR(floor_mod, 2, .manual = {"two that broadcast", "floats, integers"});
+ELEMENTWISE_OPERATOR(floor_mod, 2, .manual = {"two that broadcast", "floats, integers, uint64"});
 ELEMENTWISE_OPERATOR(pow, 2, .manual = {"base and exponent that broadcast", "floats, integers"});
 ELEMENTWISE_OPERATOR(atan2, 2, .manual = {"y and x that broadcast", "floats"});

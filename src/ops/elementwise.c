@@ -45,6 +45,12 @@ static tarsia_status check_types(const struct element_operation *operation,
         (operation->outcomes != 0 && output->type != TARSIA_BOOL)) {
         return fail_unsupported_types(call, error);
     }
+    // An activation would take the upper half of the range for negative numbers.
+    const struct binary_attributes *attributes = call->attributes;
+    if (first->type == TARSIA_UINT64 && operation->has_activation &&
+        attributes->activation != ACTIVATION_NONE) {
+        return fail_unsupported_types(call, error);
+    }
     const bool has_int8_factors = operation->takes_int8_factors && first->type == TARSIA_INT16 &&
                                   call->inputs[1].tensor->type == TARSIA_INT8;
     if (call->input_count > 1 && !has_int8_factors) {
@@ -212,7 +218,8 @@ void rule_apply(const struct element_rule *rule, const struct element_run *run) 
 
 bool can_refuse_values(const struct element_operation *operation,
                        const struct operator_call *call) {
-    return operation->accepts != NULL && is_among(call->inputs[1].tensor->type, NUMBERS_INTEGER);
+    return operation->accepts != NULL &&
+           is_among(call->inputs[1].tensor->type, NUMBERS_INTEGER | NUMBERS_UINT64);
 }
 
 tarsia_status check_element_values(const struct element_operation *operation,

@@ -70,6 +70,11 @@ struct element_operation {
     const char *accepted;
 };
 
+// Whether the integers that the rule's function is given are the bits of uint64 values.
+static inline bool rule_is_unsigned(const struct element_rule *rule) {
+    return rule->input_types[0] == TARSIA_UINT64;
+}
+
 // Whether a rule needs RULE_TABLE_ENTRIES at `table`.
 static inline bool rule_needs_table(const struct operator_call *call) {
     return call->input_count == 1 && call->inputs[0].tensor->type == TARSIA_INT16;

@@ -17,6 +17,8 @@ enum {
     // The types whose every value an int64_t holds.
     NUMBERS_INTEGER =
         NUMBERS_NARROW | TYPES_INDEX | TYPE_BIT(TARSIA_UINT16) | TYPE_BIT(TARSIA_UINT32),
+    // An int64_t holds its bits.
+    NUMBERS_UINT64 = TYPE_BIT(TARSIA_UINT64),
     // How many elements are widened at a time, on the stack.
     NUMBER_BATCH = 32,
 };

@@ -1,4 +1,4 @@
-// top_k and unique, which sort their input.
+// top_k, unique and dense_rank, which sort their input.
 #include <string.h>
 
 #include "base/arithmetic.h"
@@ -36,7 +36,7 @@ static size_t last_dimension(const struct operand *operand) {
 static tarsia_status infer_top_k(const struct operator_call *call, tarsia_shape *shapes,
                                  tarsia_error *error) {
     const tarsia_tensor *input = call->inputs[0].tensor;
-    TRY(check_uniform_type(call, 1, plain_number_types, error));
+    TRY(check_uniform_type(call, 1, plain_number_types | TYPE_BIT(TARSIA_UINT64), error));
     TRY(check_least_rank(input, "the input", 1, error));
     TRY(check_position_type(call->inputs[1].tensor, "k", error));
     TRY(check_one_value(call->inputs[1].tensor, "k", call->inputs[1].tensor, error));
@@ -193,9 +193,60 @@ static tarsia_status run_unique(const struct operator_call *call, tarsia_error *
     return TARSIA_OK;
 }
 
+// ---- dense_rank: for each row, how many distinct rows come before it in a dictionary's order ----
+
+static tarsia_status infer_dense_rank(const struct operator_call *call, tarsia_shape *shapes,
+                                      tarsia_error *error) {
+    const tarsia_tensor *input = call->inputs[0].tensor;
+    if (!has_type(input, plain_number_types | TYPE_BIT(TARSIA_UINT64))) {
+        return fail_unsupported_types(call, error);
+    }
+    TRY(check_rank(input, "the input", 2, error));
+    shapes[0] = (tarsia_shape){1, {input->shape.dimensions[0]}};
+    return check_index_type(call->outputs[0].tensor, "the output", error);
+}
+
+static size_t dense_rank_scratch_bytes(const struct operator_call *call) {
+    return sorting_bytes(last_dimension(&call->outputs[0]));
+}
+
+static bool rows_differ(const struct operand *input, size_t first, size_t second) {
+    const size_t width = last_dimension(input);
+    bool differ = false;
+    for (size_t column = 0; column < width && !differ; column++) {
+        differ =
+            order_key(input, first * width + column) != order_key(input, second * width + column);
+    }
+    return differ;
+}
+
+// The sort is stable, so the columns are taken from the last to the first.
+static tarsia_status run_dense_rank(const struct operator_call *call, tarsia_error *error) {
+    (void)error;
+    const struct operand *input = &call->inputs[0];
+    const size_t count = last_dimension(&call->outputs[0]);
+    const size_t width = last_dimension(input);
+    struct keyed *sorted = call->scratch;
+    for (size_t row = 0; row < count; row++) {
+        sorted[row].index = (uint32_t)row;
+    }
+    for (size_t column = width; column > 0; column--) {
+        for (size_t place = 0; place < count; place++) {
+            sorted[place].key = order_key(input, sorted[place].index * width + column - 1);
+        }
+        keyed_sort(sorted, count);
+    }
+    int64_t rank = 0;
+    for (size_t place = 0; place < count; place++) {
+        rank += place > 0 && rows_differ(input, sorted[place - 1].index, sorted[place].index);
+        store_integer(&call->outputs[0], sorted[place].index, rank);
+    }
+    return TARSIA_OK;
+}
+
 const struct operator_descriptor operator_top_k = {
     .name = "top_k",
-    .manual = {"input, **k**", "float32, float64, integers but uint64, bool; gives the values and "
+    .manual = {"input, **k**", "float32, float64, integers, uint64, bool; gives the values and "
                                "their indices, which like k may also be int16"},
     .min_inputs = 2,
     .max_inputs = 2,
@@ -217,4 +268,16 @@ const struct operator_descriptor operator_unique = {
     .infer = infer_unique,
     .run = run_unique,
     .scratch_bytes = unique_scratch_bytes,
+};
+
+const struct operator_descriptor operator_dense_rank = {
+    .name = "dense_rank",
+    .manual = {"matrix", "float32, float64, integers, uint64 or bool, to int32 or int64; for each "
+                         "row, the number of distinct rows that sort before it"},
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .output_count = 1,
+    .infer = infer_dense_rank,
+    .run = run_dense_rank,
+    .scratch_bytes = dense_rank_scratch_bytes,
 };

@@ -19,10 +19,6 @@ enum {
     REDUCED_TYPES = NUMBERS_FLOAT | NUMBERS_INTEGER | NUMBERS_BOOL
 };
 
-struct reduction_attributes {
-    int32_t keep_dimensions;
-};
-
 // ---- Checks ----
 
 static tarsia_status infer_over(const struct operator_call *call, unsigned types,
@@ -58,9 +54,10 @@ static tarsia_status infer_total(const struct operator_call *call, tarsia_shape 
 
 // ---- Floats ----
 
-// As in LiteRT, an extreme starts from the largest float rather than from infinity.
-static double reduce_reals(struct reduction *reduction, enum reducer reducer) {
-    const double largest = reduction->input.type == TARSIA_FLOAT64 ? DBL_MAX : FLT_MAX;
+// By default an extreme starts from the largest float, as in LiteRT.
+static double reduce_reals(struct reduction *reduction, enum reducer reducer, bool from_infinity) {
+    const double finite = reduction->input.type == TARSIA_FLOAT64 ? DBL_MAX : FLT_MAX;
+    const double largest = from_infinity ? INFINITY : finite;
     const double starts[] = {[PRODUCT] = 1, [MAXIMUM] = -largest, [MINIMUM] = largest};
     double result = starts[reducer];
     struct strand terms;
@@ -194,6 +191,7 @@ static int64_t quantized_product(struct reduction *reduction, const struct resca
 // ---- Descriptors ----
 
 static tarsia_status reduce(const struct operator_call *call, enum reducer reducer) {
+    const struct reduction_attributes *attributes = call->attributes;
     const tarsia_tensor *output = call->outputs[0].tensor;
     struct reduction reduction = reduction_of(call);
     const bool is_quantized = holds_steps(output) && reducer != MAXIMUM && reducer != MINIMUM;
@@ -204,7 +202,7 @@ static tarsia_status reduce(const struct operator_call *call, enum reducer reduc
         void *place =
             (unsigned char *)call->outputs[0].data + index * tarsia_type_bytes(output->type);
         if (is_among(output->type, NUMBERS_FLOAT)) {
-            const double result = reduce_reals(&reduction, reducer);
+            const double result = reduce_reals(&reduction, reducer, attributes->from_infinity != 0);
             store_reals(output->type, place, 1, &result);
             continue;
         }
@@ -251,25 +249,35 @@ static const struct attribute_field fields[] = {
     END_OF_FIELDS,
 };
 
-#define REDUCTION(word, types, infer_function, run_function)                                       \
+static const struct attribute_field extreme_fields[] = {
+    FLAG_FIELD(reduction_attributes, keep_dimensions),
+    FLAG_FIELD(reduction_attributes, from_infinity),
+    END_OF_FIELDS,
+};
+
+#define REDUCTION(word, types, field_list, infer_function, run_function)                           \
     {                                                                                              \
         .name = #word, .manual = {"input, **axes**", types}, .min_inputs = 2, .max_inputs = 2,     \
-        .output_count = 1, .static_inputs = INPUT_BIT(1), .fields = fields,                        \
+        .output_count = 1, .static_inputs = INPUT_BIT(1), .fields = (field_list),                  \
         .attribute_bytes = sizeof(struct reduction_attributes), .infer = (infer_function),         \
         .run = (run_function)                                                                      \
     }
 
 const struct operator_descriptor operator_mean =
-    REDUCTION(mean, "floats, integers, quantised", infer_total, run_mean);
+    REDUCTION(mean, "floats, integers, quantised", fields, infer_total, run_mean);
 const struct operator_descriptor operator_sum =
-    REDUCTION(sum, "floats, integers, quantised, bool", infer_total, run_sum);
+    REDUCTION(sum, "floats, integers, quantised, bool", fields, infer_total, run_sum);
 const struct operator_descriptor operator_reduce_prod =
-    REDUCTION(reduce_prod, "floats, integers, quantised, bool", infer_total, run_product);
-const struct operator_descriptor operator_reduce_max =
-    REDUCTION(reduce_max, "floats, integers, bool", infer_extreme, run_maximum);
-const struct operator_descriptor operator_reduce_min =
-    REDUCTION(reduce_min, "floats, integers, bool", infer_extreme, run_minimum);
+    REDUCTION(reduce_prod, "floats, integers, quantised, bool", fields, infer_total, run_product);
+const struct operator_descriptor operator_reduce_max = REDUCTION(
+    reduce_max,
+    "floats, integers, bool; floats start from the largest finite one, unless `from_infinity`",
+    extreme_fields, infer_extreme, run_maximum);
+const struct operator_descriptor operator_reduce_min = REDUCTION(
+    reduce_min,
+    "floats, integers, bool; floats start from the largest finite one, unless `from_infinity`",
+    extreme_fields, infer_extreme, run_minimum);
 const struct operator_descriptor operator_reduce_any =
-    REDUCTION(reduce_any, "bool", infer_logic, run_maximum);
+    REDUCTION(reduce_any, "bool", fields, infer_logic, run_maximum);
 const struct operator_descriptor operator_reduce_all =
-    REDUCTION(reduce_all, "bool", infer_logic, run_minimum);
+    REDUCTION(reduce_all, "bool", fields, infer_logic, run_minimum);

@@ -98,13 +98,18 @@ static void float_row(const struct softmax_rows *softmax, const void *input, voi
         }
     }
     double sum = 0;
+    // The sum less 1, with the terms of 1 kept apart so that they round no small term away.
+    double wholes = -1;
+    double fractions = 0;
     for (size_t index = 0; index < softmax->depth; index++) {
         const float argument = (values[index] - peak) * softmax->beta;
         const float term = expf(argument);
         results[index] = softmax->is_logarithm ? argument : term;
         sum += term;
+        wholes += term == 1;
+        fractions += term == 1 ? 0 : term;
     }
-    const float logarithm = (float)log(sum);
+    const float logarithm = (float)log1p(wholes + fractions);
     for (size_t index = 0; index < softmax->depth; index++) {
         results[index] =
             softmax->is_logarithm ? results[index] - logarithm : results[index] / (float)sum;

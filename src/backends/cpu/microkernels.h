@@ -374,7 +374,8 @@ struct lookup {
 
 enum reducing_function {
     REDUCING_SUM, // times `factor`
-    // The largest product with `factor`, which is 1 or -1, times that again. NaNs are passed over.
+    // The largest product with `factor`, which is 1 or -1, times that again. NaNs are passed over,
+    // and the search starts from minus infinity.
     REDUCING_EXTREME,
     REDUCING_FUNCTIONS,
 };

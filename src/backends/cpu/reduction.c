@@ -1,4 +1,6 @@
 // Sums, means and extremes over adjacent axes, and float softmax and log_softmax.
+#include <float.h>
+
 #include "backends/cpu/cpu.h"
 
 // ---- Reductions ----
@@ -78,6 +80,19 @@ static bool find_layout(const struct cpu_request *request, struct reduction *red
            request->descriptor == &operator_reduce_min;
 }
 
+// The microkernel starts from infinity. Clamping its result is the same as a finite start.
+static void bound_extreme(const struct cpu_request *request, struct output_coding *coding) {
+    const struct reduction_attributes *attributes = request->node->attributes;
+    if (attributes->from_infinity != 0) {
+        return;
+    }
+    if (request->descriptor == &operator_reduce_max) {
+        coding->lowest = -FLT_MAX;
+    } else {
+        coding->highest = FLT_MAX;
+    }
+}
+
 tarsia_status prepare_reduction(const struct cpu_request *request, struct kernel *kernel,
                                 tarsia_error *error) {
     const bool is_sum =
@@ -93,6 +108,9 @@ tarsia_status prepare_reduction(const struct cpu_request *request, struct kernel
     const tarsia_tensor stored = {.type = request->input->type};
     block->input_coding = input_coding_of(is_sum ? request->input : &stored);
     block->output_coding = output_coding_of(is_sum ? request->output : &stored, ACTIVATION_NONE);
+    if (!is_sum && kind == ELEMENTS_FLOAT) {
+        bound_extreme(request, &block->output_coding);
+    }
     double factor =
         is_sum && kind == ELEMENTS_BYTE ? scale_ratio(request->input, request->output) : 1;
     factor /= request->descriptor == &operator_mean ? (double)block->term_count : 1;

@@ -77,6 +77,18 @@ struct value *with_number(const struct operator_descriptor *descriptor, struct v
     return binary(descriptor, input, number_like(input, number));
 }
 
+struct value *math_of(enum math_function function, struct value *input) {
+    return emit(&operator_math, VALUES(input), SETTINGS({"function", function}));
+}
+
+struct value *bits_of(enum bit_function function, struct value *first, struct value *second) {
+    return emit(&operator_bitwise, VALUES(first, second), SETTINGS({"function", function}));
+}
+
+struct value *complement(struct value *input) {
+    return bits_of(BITS_XOR, input, cast(integer(input, -1), input->tensor.type));
+}
+
 static bool is_never_negative(struct value *indices) {
     const void *data = value_data(indices);
     if (data == NULL || !is_among(indices->tensor.type, NUMBERS_INTEGER)) {
@@ -170,9 +182,12 @@ struct value *for_each_axis(struct value *input, int64_t number) {
 
 struct value *reduced(const struct operator_descriptor *descriptor, struct value *input,
                       struct value *axes, bool keeps_axes) {
-    return with_rank(
-        emit(descriptor, VALUES(input, axes), SETTINGS({"keep_dimensions", keeps_axes})),
-        keeps_axes ? input->rank : rank_less(input->rank, length_of(axes)));
+    const bool is_extreme =
+        descriptor == &operator_reduce_max || descriptor == &operator_reduce_min;
+    const struct reduction_attributes attributes = {keeps_axes, .from_infinity = is_extreme};
+    return with_rank(emit_step(&(struct step_request){descriptor, VALUES(input, axes),
+                                                      .attributes = &attributes}),
+                     keeps_axes ? input->rank : rank_less(input->rank, length_of(axes)));
 }
 
 struct value *matrix_product(struct value *left, struct value *right) {
@@ -205,6 +220,11 @@ struct value *log_softmax_of(struct value *input) {
         return unary(&operator_log_softmax, input);
     }
     struct value *shifted = minus(input, over_last_axis(&operator_reduce_max, input));
-    struct value *total = over_last_axis(&operator_sum, unary(&operator_exp, shifted));
-    return minus(shifted, unary(&operator_log, total));
+    // The terms of 1 are summed apart, so that they round no small term away.
+    struct value *terms = unary(&operator_exp, shifted);
+    struct value *wholes = unary(&operator_floor, terms);
+    struct value *excess =
+        plus(with_number(&operator_sub, over_last_axis(&operator_sum, wholes), 1),
+             over_last_axis(&operator_sum, minus(terms, wholes)));
+    return minus(shifted, math_of(MATH_LOG1P, excess));
 }

@@ -5,6 +5,7 @@
 #define TARSIA_FORMATS_SKETCH_FORMULAS_H
 
 #include "formats/sketch/sketch.h"
+#include "ops/attributes.h"
 
 // ---- Constants. `near` is any value of the sketch. ----
 
@@ -27,6 +28,9 @@ struct value *minus(struct value *first, struct value *second);
 struct value *times(struct value *first, struct value *second);
 struct value *divided(struct value *first, struct value *second);
 struct value *chosen(struct value *condition, struct value *if_true, struct value *if_false);
+struct value *math_of(enum math_function function, struct value *input);
+struct value *bits_of(enum bit_function function, struct value *first, struct value *second);
+struct value *complement(struct value *input); // of each bit
 
 // With a scalar of the input's type as the second operand.
 struct value *with_number(const struct operator_descriptor *descriptor, struct value *input,
@@ -67,6 +71,8 @@ struct value *squeezed(struct value *input, struct value *axes);
 struct value *transposed(struct value *input, struct value *permutation);
 // As NumPy's moveaxis.
 struct value *moved_axis(struct value *input, int64_t from, int64_t to);
+// The same, from or to an axis that is an int64 scalar.
+struct value *moved_axis_by(struct value *input, struct value *from, struct value *to);
 // Between N, C and any further axes, and the order that our operators work in.
 struct value *channels_last(struct value *input);
 struct value *channels_first(struct value *input);

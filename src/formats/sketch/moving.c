@@ -108,23 +108,21 @@ struct value *transposed(struct value *input, struct value *permutation) {
 }
 
 // The place that each axis has among the others tells where it comes from.
-static struct value *moving_permutation(struct value *rank, struct value *from, struct value *to) {
+struct value *moved_axis_by(struct value *input, struct value *from, struct value *to) {
+    struct value *rank = rank_of(input);
+    from = from_start(from, rank);
+    to = from_start(to, rank);
     struct value *axes = counting(rank);
     struct value *places = minus(axes, cast(binary(&operator_greater, axes, to), TARSIA_INT64));
     struct value *sources =
         plus(places, cast(binary(&operator_greater_equal, places, from), TARSIA_INT64));
-    return chosen(binary(&operator_equal, axes, to), from, sources);
+    return transposed(input, chosen(binary(&operator_equal, axes, to), from, sources));
 }
 
 struct value *moved_axis(struct value *input, int64_t from, int64_t to) {
     const int64_t rank = input->rank;
     if (rank == UNKNOWN_RANK) {
-        struct value *count = rank_of(input);
-        return from == to
-                   ? input
-                   : transposed(input,
-                                moving_permutation(count, from_start(integer(input, from), count),
-                                                   from_start(integer(input, to), count)));
+        return from == to ? input : moved_axis_by(input, integer(input, from), integer(input, to));
     }
     if (min_int(from, to) < -rank || max_int(from, to) >= rank) {
         return sketch_fail(input->sketch, TARSIA_INVALID_MODEL,

@@ -125,7 +125,7 @@ static const struct check checks[] = {
 
 // Every member of these tables is a pointer.
 _Static_assert(sizeof(struct microkernels) == 17 * sizeof(void *), "a new family needs a check");
-_Static_assert(sizeof(struct elementwise) == 32 * sizeof(void *), "a new function needs a check");
+_Static_assert(sizeof(struct elementwise) == 33 * sizeof(void *), "a new function needs a check");
 
 // One check of one instruction set.
 struct job {

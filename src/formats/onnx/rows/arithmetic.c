@@ -9,11 +9,39 @@ static struct value *lower_direct(struct onnx_node *node) {
     return emit(node->row->descriptor, all_inputs(node), NULL);
 }
 
+// Maximum and minimum give their second input if either is NaN. So this is NaN where the input is,
+// and otherwise zero.
+static struct value *nan_or_zero(struct value *input) {
+    return binary(&operator_minimum, number_like(input, 0), unary(&operator_relu, input));
+}
+
+// NaN in either input gives NaN.
+static struct value *extreme_of(const struct operator_descriptor *descriptor, struct value *first,
+                                struct value *second) {
+    double number = 0;
+    if (!is_among(first->tensor.type, NUMBERS_FLOAT) ||
+        (value_number(first, &number) && !isnan(number))) {
+        return binary(descriptor, first, second);
+    }
+    if (value_number(second, &number) && !isnan(number)) {
+        return binary(descriptor, second, first);
+    }
+    return plus(binary(descriptor, first, second), nan_or_zero(first));
+}
+
+static struct value *lower_sign(struct onnx_node *node) {
+    struct value *input = input_at(node, 0);
+    struct value *sign = unary(&operator_sign, input);
+    return is_among(input->tensor.type, NUMBERS_FLOAT) ? plus(sign, nan_or_zero(input)) : sign;
+}
+
 static struct value *lower_chain(struct onnx_node *node) {
     const struct values terms = all_inputs(node);
     struct value *result = terms.items[0];
     for (size_t index = 1; index < terms.count; index++) {
-        result = binary(node->row->descriptor, result, terms.items[index]);
+        result = node->row->descriptor == &operator_add
+                     ? plus(result, terms.items[index])
+                     : extreme_of(node->row->descriptor, result, terms.items[index]);
     }
     return result;
 }
@@ -46,6 +74,21 @@ static struct value *lower_power(struct onnx_node *node) {
             type);
     }
     return binary(&operator_pow, base, cast(exponent, type));
+}
+
+// With `fmod` the result has the dividend's sign, and otherwise the divisor's.
+static struct value *lower_mod(struct onnx_node *node) {
+    struct value *dividend = input_at(node, 0);
+    struct value *divisor = input_at(node, 1);
+    if (integer_attribute(node, "fmod", 0) == 0) {
+        return binary(&operator_floor_mod, dividend, divisor);
+    }
+    if (!is_among(dividend->tensor.type, NUMBERS_FLOAT)) {
+        return minus(dividend, times(divided(dividend, divisor), divisor));
+    }
+    return times(
+        binary(&operator_floor_mod, unary(&operator_abs, dividend), unary(&operator_abs, divisor)),
+        unary(&operator_sign, dividend));
 }
 
 static struct value *lower_where(struct onnx_node *node) {
@@ -94,8 +137,9 @@ static struct value *clamped(struct value *input, struct value *lowest, struct v
             return unary(clamps[index].descriptor, input);
         }
     }
-    input = lowest != NULL ? binary(&operator_maximum, input, lowest) : input;
-    return highest != NULL ? binary(&operator_minimum, input, highest) : input;
+    // As the second operand, an input of NaN stays NaN.
+    input = lowest != NULL ? binary(&operator_maximum, lowest, input) : input;
+    return highest != NULL ? binary(&operator_minimum, highest, input) : input;
 }
 
 static struct value *clip_bound(struct onnx_node *node, const char *name, size_t index) {
@@ -147,7 +191,6 @@ const struct onnx_row onnx_arithmetic_rows[] = {
     UNARY("Not", logical_not),
     UNARY("Round", round),
     UNARY("Sigmoid", logistic),
-    UNARY("Sign", sign),
     UNARY("Sin", sin),
     UNARY("Sqrt", sqrt),
     UNARY("Tanh", tanh),
@@ -161,7 +204,6 @@ const struct onnx_row onnx_arithmetic_rows[] = {
     BINARY("LessOrEqual", less_equal),
     BINARY("Mul", mul),
     BINARY("Or", logical_or),
-    BINARY("Sub", sub),
     BINARY("Xor", not_equal),
     OPERATOR_ROW("Max", lower_chain, 1, MANY_INPUTS, maximum),
     OPERATOR_ROW("Mean", lower_mean, 1, MANY_INPUTS, add),
@@ -173,9 +215,11 @@ const struct onnx_row onnx_arithmetic_rows[] = {
     ROW("Clip", lower_clip, 1, 3),
     ROW("HardSigmoid", lower_hard_sigmoid, 1, 1),
     ROW("LeakyRelu", lower_leaky_relu, 1, 1),
+    ROW("Mod", lower_mod, 2, 2),
     ROW("Pow", lower_power, 2, 2),
     ROW("Reciprocal", lower_reciprocal, 1, 1),
     ROW("Relu", lower_relu, 1, 1),
+    ROW("Sign", lower_sign, 1, 1),
     ROW("Where", lower_where, 3, 3),
     END_OF_ROWS,
 };

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "formats/onnx/rows/rows.h"
-#include "ops/attributes.h"
 #include "ops/numbers.h"
 
 // ---- Functions ----
@@ -12,8 +11,7 @@ static struct value *lower_direct(struct onnx_node *node) {
 }
 
 static struct value *lower_math(struct onnx_node *node) {
-    return emit(&operator_math, VALUES(input_at(node, 0)),
-                SETTINGS({"function", node->row->variant}));
+    return math_of((enum math_function)node->row->variant, input_at(node, 0));
 }
 
 static struct value *lower_is_nan(struct onnx_node *node) {

@@ -73,13 +73,6 @@ static struct value *lower_gather_elements(struct onnx_node *node) {
                 SETTINGS({"axis", (double)integer_attribute(node, "axis", 0)}));
 }
 
-static struct value *lower_scatter_elements(struct onnx_node *node) {
-    static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
-    return emit(&operator_scatter_elements, all_inputs(node),
-                SETTINGS({"axis", (double)integer_attribute(node, "axis", 0)},
-                         {"reduction", (double)choice_attribute(node, "reduction", reductions)}));
-}
-
 static struct value *lower_tile(struct onnx_node *node) {
     return emit(&operator_tile, all_inputs(node), NULL);
 }
@@ -151,6 +144,14 @@ static struct value *cropped(struct value *input, struct value *before, struct v
     return sliced(input, counting(rank_of(input)), begins, plus(shape_of(input), cut_off), NULL);
 }
 
+// One side's cut may reach into the other side's padding.
+static struct value *padded_or_cropped(struct value *input, struct value *before,
+                                       struct value *after, struct value *filler) {
+    struct value *grown = padded(input, with_number(&operator_maximum, before, 0),
+                                 with_number(&operator_maximum, after, 0), filler);
+    return cropped(grown, before, after);
+}
+
 static struct value *lower_pad(struct onnx_node *node) {
     static const char *const modes[] = {"constant", "reflect", "edge", "wrap", NULL};
     const enum pad_mode mode = (enum pad_mode)choice_attribute(node, "mode", modes);
@@ -170,12 +171,24 @@ static struct value *lower_pad(struct onnx_node *node) {
             sides[side] = placed(for_each_axis(input, 0), input_at(node, 3), sides[side]);
         }
     }
-    input = cropped(input, sides[0], sides[1]);
-    struct value *before = with_number(&operator_maximum, sides[0], 0);
-    struct value *after = with_number(&operator_maximum, sides[1], 0);
-    return mode == PAD_CONSTANT ? padded(input, before, after,
-                                         filler != NULL && length_of(filler) != 0 ? filler : NULL)
-                                : extended(node, input, mode, before, after);
+    if (mode == PAD_CONSTANT) {
+        return padded_or_cropped(input, sides[0], sides[1],
+                                 filler != NULL && length_of(filler) != 0 ? filler : NULL);
+    }
+    return extended(node, cropped(input, sides[0], sides[1]), mode,
+                    with_number(&operator_maximum, sides[0], 0),
+                    with_number(&operator_maximum, sides[1], 0));
+}
+
+// An odd difference is cut off or added at the end.
+static struct value *lower_center_crop_pad(struct onnx_node *node) {
+    struct value *input = input_at(node, 0);
+    struct value *axes = integers_attribute(node, "axes");
+    struct value *sizes = LIST(input_at(node, 1));
+    struct value *growth =
+        minus(axes != NULL ? placed(shape_of(input), axes, sizes) : sizes, shape_of(input));
+    struct value *before = with_number(&operator_div, growth, 2);
+    return padded_or_cropped(input, before, minus(growth, before), NULL);
 }
 
 // ---- Blocks of pixels ----
@@ -200,13 +213,12 @@ static struct value *lower_blocks(struct onnx_node *node) {
 }
 
 const struct onnx_row onnx_moving_rows[] = {
+    ROW("CenterCropPad", lower_center_crop_pad, 2, 2),
     ROW("Concat", lower_concat, 1, MANY_INPUTS),
     OPERATOR_ROW("DepthToSpace", lower_blocks, 1, 1, depth_to_space),
     ROW("Gather", lower_gather, 2, 2),
     ROW("GatherElements", lower_gather_elements, 2, 2),
     ROW("Pad", lower_pad, 1, 4),
-    ROW("Scatter", lower_scatter_elements, 3, 3),
-    ROW("ScatterElements", lower_scatter_elements, 3, 3),
     ROW("Slice", lower_slice, 1, 5),
     OPERATOR_ROW("SpaceToDepth", lower_blocks, 1, 1, space_to_depth),
     ROW("Split", lower_split, 1, 2),

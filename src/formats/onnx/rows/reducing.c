@@ -113,6 +113,45 @@ static struct value *lower_softmax(struct onnx_node *node) {
     return reshaped(normalize_rows(form, rows), shape_of(input));
 }
 
+// Spelled out, as x - log(sum(exp(x))), a log-softmax would round small results to zero.
+static struct value *lower_subtraction(struct onnx_node *node) {
+    struct value *first = input_at(node, 0);
+    struct value *second = input_at(node, 1);
+    const struct step *logarithm = made_by(second, &operator_log);
+    const struct step *sum =
+        logarithm != NULL ? made_by(logarithm->inputs.items[0], &operator_sum) : NULL;
+    const struct step *power = sum != NULL ? made_by(sum->inputs.items[0], &operator_exp) : NULL;
+    int64_t axis = 0;
+    size_t count = 0;
+    if (power == NULL || power->inputs.items[0] != first ||
+        ((const struct reduction_attributes *)sum->attributes)->keep_dimensions == 0 ||
+        !value_integers(sum->inputs.items[1], 1, &axis, &count) || count != 1) {
+        return minus(first, second);
+    }
+    return moved_axis(log_softmax_of(moved_axis(first, axis, -1)), -1, axis);
+}
+
+// ---- Running totals ----
+
+// Those of integers wrap, so int64 serves for every type.
+static struct value *lower_scan(struct onnx_node *node) {
+    struct value *input = input_at(node, 0);
+    const tarsia_type type = input->tensor.type;
+    struct cumsum_attributes attributes = {.function = node->row->variant};
+    struct value *axis = input_at(node, 1);
+    if (attributes.function == SCAN_LOG_SUM_EXP) {
+        axis = integer(input, integer_attribute(node, "axis", 0));
+    } else {
+        attributes.exclusive = integer_attribute(node, "exclusive", 0) != 0;
+        attributes.reverse = integer_attribute(node, "reverse", 0) != 0;
+    }
+    input = is_among(type, NUMBERS_FLOAT | TYPES_INDEX) ? input : cast(input, TARSIA_INT64);
+    const struct step_request request = {attributes.function == SCAN_SUM ? &operator_cumsum
+                                                                         : &operator_scan,
+                                         VALUES(input, axis), .attributes = &attributes};
+    return cast(emit_step(&request), type);
+}
+
 const struct onnx_row onnx_reducing_rows[] = {
     OPERATOR_ROW("ArgMax", lower_arg_extreme, 1, 1, arg_max),
     OPERATOR_ROW("ArgMin", lower_arg_extreme, 1, 1, arg_min),
@@ -129,5 +168,9 @@ const struct onnx_row onnx_reducing_rows[] = {
     VARIANT_ROW("Hardmax", lower_softmax, 1, 1, HARDMAX),
     VARIANT_ROW("LogSoftmax", lower_softmax, 1, 1, LOG_SOFTMAX),
     VARIANT_ROW("Softmax", lower_softmax, 1, 1, SOFTMAX),
+    ROW("Sub", lower_subtraction, 2, 2),
+    VARIANT_ROW("CumProd", lower_scan, 2, 2, SCAN_PRODUCT),
+    VARIANT_ROW("CumSum", lower_scan, 2, 2, SCAN_SUM),
+    VARIANT_ROW("LogCumSumExp", lower_scan, 1, 1, SCAN_LOG_SUM_EXP),
     END_OF_ROWS,
 };

@@ -1,6 +1,4 @@
 // Sums and extremes, and the normalisations that are made of them.
-#include <float.h>
-
 #include "backends/cpu/kernels/common/functions.h"
 
 enum {
@@ -15,7 +13,7 @@ struct reducer {
 };
 
 static ALWAYS_INLINE floats start_of(const struct reducer *reducer) {
-    return floats_splat(reducer->function == REDUCING_SUM ? 0 : -FLT_MAX);
+    return floats_splat(reducer->function == REDUCING_SUM ? 0 : -INFINITY);
 }
 
 static ALWAYS_INLINE floats combine(const struct reducer *reducer, floats first, floats second) {
@@ -94,7 +92,7 @@ static ALWAYS_INLINE float reduce_row(const struct reducer *reducer, const unsig
 // For a few floats, the vector's lanes would cost more than the terms.
 static ALWAYS_INLINE float reduce_short_row(enum reducing_function function, const float *terms,
                                             size_t count, float factor) {
-    float total = function == REDUCING_SUM ? 0 : -FLT_MAX;
+    float total = function == REDUCING_SUM ? 0 : -INFINITY;
     for (size_t index = 0; index < count; index++) {
         total = combine_scalars(function, total,
                                 function == REDUCING_SUM ? terms[index] : terms[index] * factor);
@@ -178,6 +176,24 @@ static ALWAYS_INLINE void normalize(float *values, floats factor, floats offset,
                  floats_multiply_add(offset, load_floats(values, lanes), factor), lanes);
 }
 
+// The logarithm of the terms' sum, while the output holds theirs. Near 1 the sum has rounded away
+// most of what the terms other than the peak's add, so those are summed again alone.
+static float logarithm_of_sum(const struct softmax_row *row, float sum) {
+    const float nearly_one = 1.01F;
+    if (!(sum < nearly_one)) {
+        return logf(sum);
+    }
+    const floats zero = floats_splat(0);
+    floats others = zero;
+    for (size_t first = 0; first < row->count; first += LANES) {
+        const size_t count = min_size(row->count - first, LANES);
+        const floats argument = load_floats(row->output + first, some_lanes(count));
+        const floats terms = select_negative(argument, exp_of_negative(argument), zero);
+        others = floats_add(others, keep_lanes(terms, count, zero));
+    }
+    return log1pf(reduce_lanes(REDUCING_SUM, others));
+}
+
 static void softmax(const struct softmax_row *shared_row) {
     const struct softmax_row row = *shared_row;
     const size_t whole = row.count - row.count % LANES;
@@ -197,7 +213,7 @@ static void softmax(const struct softmax_row *shared_row) {
     }
     const float sum = reduce_lanes(REDUCING_SUM, sums);
     const floats factor = floats_splat(row.is_logarithm ? 1 : 1 / sum);
-    const floats offset = floats_splat(row.is_logarithm ? -logf(sum) : 0);
+    const floats offset = floats_splat(row.is_logarithm ? -logarithm_of_sum(&row, sum) : 0);
     for (size_t first = 0; first < whole; first += LANES) {
         normalize(row.output + first, factor, offset, all_lanes());
     }
