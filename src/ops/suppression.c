@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/compiler.h"
 #include "ops/indices.h"
 #include "ops/operators.h"
 
@@ -211,10 +212,9 @@ static tarsia_status run_batched(const struct operator_call *call, tarsia_error 
     const size_t most = (size_t)last_size(&call->outputs[0]);
     struct operand inputs[SIGMA];
     struct operand output = call->outputs[0];
-    struct operator_call part = *call;
+    const struct operator_call part = {NULL,    inputs, COUNT_OF(inputs),
+                                       &output, 1,      .scratch = call->scratch};
     memcpy(inputs, call->inputs, sizeof(inputs));
-    part.inputs = inputs;
-    part.outputs = &output;
     // An overlap of just the threshold is allowed here.
     float least_overlap = nextafterf(scalar(call, OVERLAP_THRESHOLD), INFINITY);
     // Where subnormal numbers count as zero, so would the next after it.

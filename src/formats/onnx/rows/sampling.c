@@ -60,13 +60,14 @@ static struct value *paired(const struct operator_descriptor *descriptor, struct
 
 // Gives images x channels x points.
 static struct value *sampled(const struct sampler *sampler, struct value *input) {
-    struct tap_set all = taps_on_axis(sampler, sampler->coordinates[0], size_of(input, 2));
-    for (int32_t axis = 1; axis < sampler->axis_count; axis++) {
+    struct tap_set all = {0};
+    for (int32_t axis = 0; axis < sampler->axis_count; axis++) {
         struct value *size = size_of(input, axis + 2);
         const struct tap_set taps = taps_on_axis(sampler, sampler->coordinates[axis], size);
-        all.places =
-            paired(&operator_add, times(all.places, cast(size, TARSIA_INT32)), taps.places);
-        all.weights = paired(&operator_mul, all.weights, taps.weights);
+        all.places = axis == 0 ? taps.places
+                               : paired(&operator_add, times(all.places, cast(size, TARSIA_INT32)),
+                                        taps.places);
+        all.weights = axis == 0 ? taps.weights : paired(&operator_mul, all.weights, taps.weights);
     }
     struct value *area = product_of(sizes_of(input, 2, INT64_MAX));
     struct value *pixels =
