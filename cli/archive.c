@@ -1,5 +1,7 @@
 #include "archive.h"
 
+#include <string.h>
+
 #include "report.h"
 
 static bool give_up(const char *name, const char *cause) {
@@ -38,8 +40,7 @@ static bool read_member(zip_t *archive, const char *name, struct contents *conte
     return whole || give_up(name, "it is damaged");
 }
 
-bool archive_read(const tarsia_model *model, const char *name, struct contents *contents) {
-    *contents = (struct contents){.path = name};
+static bool read_zip(const tarsia_model *model, const char *name, struct contents *contents) {
     size_t size = 0;
     const void *bytes = tarsia_model_bytes(model, &size);
     zip_error_t error;
@@ -60,10 +61,21 @@ bool archive_read(const tarsia_model *model, const char *name, struct contents *
 
 #else
 
-bool archive_read(const tarsia_model *model, const char *name, struct contents *contents) {
+static bool read_zip(const tarsia_model *model, const char *name, struct contents *contents) {
     (void)model;
-    *contents = (struct contents){.path = name};
+    (void)contents;
     return give_up(name, "this build has no libzip");
 }
 
 #endif
+
+bool archive_read(const tarsia_model *model, const char *name, struct contents *contents) {
+    *contents = (struct contents){.path = name};
+    if (strcmp(tarsia_model_format(model), "onnx") != 0) {
+        return read_zip(model, name, contents);
+    }
+    const void *entry = tarsia_model_metadata(model, name, &contents->size);
+    contents->bytes = allocate(contents->size + 1, 1);
+    memcpy(contents->bytes, entry != NULL ? entry : "", contents->size);
+    return true;
+}

@@ -1,4 +1,5 @@
-// The zip archive that a model with metadata has after its own bytes.
+// The zip archive that a model with metadata has after its own bytes. An ONNX model has such files
+// as entries of its metadata.
 #ifndef TARSIA_CLI_ARCHIVE_H
 #define TARSIA_CLI_ARCHIVE_H
 

@@ -68,10 +68,12 @@ bool has_extension(const char *path, const char *extension) {
 }
 
 const char *model_format_of(const char *path) {
-    if (has_extension(path, "circle")) {
-        return "circle";
+    static const char *const formats[] = {"tflite", "circle", "onnx", NULL};
+    size_t index = 0;
+    while (formats[index] != NULL && !has_extension(path, formats[index])) {
+        index++;
     }
-    return has_extension(path, "tflite") ? "tflite" : NULL;
+    return formats[index];
 }
 
 char *join_path(const char *folder, const char *name) {

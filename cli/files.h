@@ -31,7 +31,7 @@ bool is_folder(const char *path);
 // In either case. `extension` has no dot.
 bool has_extension(const char *path, const char *extension);
 
-// "tflite" or "circle" by the extension, or else NULL.
+// "tflite", "circle" or "onnx" by the extension, or else NULL.
 const char *model_format_of(const char *path);
 
 // A new string.

@@ -1,4 +1,5 @@
-// What a model's TFLITE_METADATA entry says about the model and how to use it.
+// What a model's TFLITE_METADATA entry says about the model and how to use it. An ONNX model
+// has only labels and normalisation, in the entries that docs/training-files.md describes.
 //
 // A model without the entry gives empty answers, and one whose entry is damaged gives
 // TARSIA_INVALID_MODEL. Strings are never NULL and live as long as the model. They come from the
@@ -35,6 +36,7 @@ typedef struct tarsia_tensor_info {
     const char *description;
     tarsia_normalization normalization;
     // The name of a file of labels, one a line, in the zip archive at the end of the model's bytes.
+    // For an ONNX model it is the name to give to tarsia_model_metadata.
     const char *label_file;
     // Whether the labels name the tensor's values, and not the positions along its last axis.
     bool labels_name_values;

@@ -41,7 +41,9 @@ typedef enum tarsia_optimizer {
 // node's output, and one that matches nothing is an error.
 typedef struct tarsia_trainable {
     bool all;
-    size_t last_operators; // and, if those have no parameters, the last one that has
+    // And, if those have no parameters, the last one that has. In an ONNX model it counts layers:
+    // nodes with weights or scales, each with the biases that follow it.
+    size_t last_operators;
     tarsia_id_list nodes;
     const char *const *patterns;
     size_t pattern_count;
@@ -143,7 +145,8 @@ typedef enum tarsia_parameter_role {
     TARSIA_PARAMETER_SCALE = 2,
 } tarsia_parameter_role;
 
-// Its values are float32, in the model's own layout.
+// Its values are float32, in the layout of the model's graph. For an ONNX model that may not be the
+// file's: a filter has its input channels last.
 typedef struct tarsia_parameter {
     const char *name; // unique
     tarsia_shape shape;
@@ -249,7 +252,8 @@ TARSIA_API tarsia_status tarsia_trainer_restore_buffer(tarsia_trainer *trainer, 
 
 // All zeros, or a NULL pointer to the options, changes nothing but the parameters and the head.
 typedef struct tarsia_export_options {
-    const char *format; // "tflite" or "circle"; default: the model's
+    // "tflite" or "circle" for a model of either, and "onnx" for an ONNX one; default: the model's.
+    const char *format;
     // They replace the labels of the output that is trained, which must be only one. A fresh head
     // drops the old ones anyway.
     const char *const *labels;
@@ -257,12 +261,14 @@ typedef struct tarsia_export_options {
     // If its count is not 0, it replaces that of the first input.
     tarsia_normalization normalization;
     // Stores the trainer's options and these epochs, which makes a .circle file a circle+ one.
+    // An ONNX model refuses it.
     bool with_training_options;
     int32_t epochs;
     void *reserved[8]; // zero: room for later options
 } tarsia_export_options;
 
-// Writes a copy of the model's file with the present parameters, in float32.
+// Writes a copy of the model's file with the present parameters, in float32; but an ONNX layer that
+// computes in another type keeps that. External data is written into the copy.
 TARSIA_API tarsia_status tarsia_trainer_export(const tarsia_trainer *trainer,
                                                const tarsia_export_options *options,
                                                tarsia_write_function write, void *context,

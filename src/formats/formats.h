@@ -15,6 +15,7 @@ struct model_file {
 struct data_file {
     struct data_file *next;
     struct mapped_file mapping;
+    const char *location; // as the model's file names it
 };
 
 // Recognises the format by content and fills the empty root graph `graph`, which then borrows from

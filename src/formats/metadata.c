@@ -1,4 +1,5 @@
-// Reads the TFLITE_METADATA entry, which is a FlatBuffer with a schema of its own.
+// Reads the TFLITE_METADATA entry, which is a FlatBuffer with a schema of its own, or
+// what stands for it in an ONNX file.
 #include "tarsia/metadata.h"
 
 #include <math.h>
@@ -7,6 +8,7 @@
 #include "base/error.h"
 #include "formats/flatbuffer.h"
 #include "formats/metadata_schema.h"
+#include "formats/onnx/description.h"
 
 static const char entry_name[] = METADATA_ENTRY_NAME;
 
@@ -124,6 +126,10 @@ struct tensor_place {
 static tarsia_status describe_tensor(const tarsia_model *model, struct tensor_place place,
                                      tarsia_tensor_info *info, tarsia_error *error) {
     *info = (tarsia_tensor_info){.name = "", .description = "", .label_file = ""};
+    if (place.subgraph == 0 && strcmp(tarsia_model_format(model), "onnx") == 0) {
+        return onnx_describe(tarsia_model_graph(model), place.side == SUBGRAPH_OUTPUTS, place.index,
+                             info, error);
+    }
     struct flatbuffer buffer;
     struct flatbuffer_table root;
     tarsia_status status = open_entry(model, &buffer, &root, error);

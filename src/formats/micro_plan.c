@@ -208,8 +208,8 @@ static tarsia_status plan_model(struct job *job, const tarsia_model *model,
     if (strcmp(sole_model != NULL ? sole_model->description.kind : model->format, "tflite") != 0) {
         return FAIL(
             job->error, TARSIA_UNSUPPORTED,
-            "expected a .tflite model, the only kind that LiteRT-Micro reads, found a %s one",
-            model->format);
+            "expected a .tflite model, the only kind that LiteRT-Micro reads, found %s %s one",
+            strcmp(model->format, "onnx") == 0 ? "an" : "a", model->format);
     }
     TRY(micro_read_arena(model, &job->region, &job->arena, job->error));
     job->summary.custom_operators = job->arena.custom_count;

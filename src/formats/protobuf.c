@@ -1,8 +1,7 @@
 #include "formats/protobuf.h"
 
 enum {
-    LONGEST_VARINT = 10,
-    HIGHEST_FIELD_NUMBER = (1 << 29) - 1,
+    HIGHEST_FIELD_NUMBER = (1 << 29) - 1
 };
 
 bool spans_equal(struct span first, struct span second) {

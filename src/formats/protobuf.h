@@ -26,6 +26,10 @@ static inline struct span span_of(const char *text) {
 bool spans_equal(struct span first, struct span second);
 bool span_is(struct span span, const char *text);
 
+enum {
+    LONGEST_VARINT = 10
+};
+
 enum wire_type {
     WIRE_VARINT = 0,
     WIRE_FIXED64 = 1,

@@ -150,6 +150,7 @@ static tarsia_status compile(tarsia_trainer *trainer, const tarsia_signature *si
                              const struct settings *settings, tarsia_error *error) {
     const tarsia_train_options *options = &trainer->options;
     TRY(set_shapes(&options->run, signature, trainer->trainee.graph, error));
+    TRY(trainer_find_open_inputs(trainer, error));
     TRY(trainee_make(&trainer->trainee, options, error));
     TRY(training_plan_choose(&trainer->trainee, options, settings, &trainer->plan, error));
     return compile_evaluation(trainer, settings, error);

@@ -43,6 +43,9 @@ void training_plan_destroy(struct training_plan *plan);
 // Checks the options and fills in their defaults.
 tarsia_status train_options_complete(tarsia_train_options *options, tarsia_error *error);
 
+// Tells the trainee what an export could write back, if that is not everything.
+tarsia_status trainer_find_open_inputs(tarsia_trainer *trainer, tarsia_error *error);
+
 // Fails for NULL, and for a trainer that is only planned.
 tarsia_status trainer_require_memory(const tarsia_trainer *trainer, tarsia_error *error);
 

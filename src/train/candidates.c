@@ -52,8 +52,19 @@ static bool is_learned_term(const struct survey *survey, const struct graph_node
     if (kind == CONSTANTS_BIASES) {
         return !is_mask(constant);
     }
-    return node->descriptor == &operator_prelu ||
-           count == (size_t)constant->shape.dimensions[constant->shape.rank - 1];
+    bool is_per_channel = node->descriptor == &operator_prelu;
+    // In ONNX's dynamic quantisation, a scalar is multiplied by the scales of the weights.
+    for (size_t input = 0; survey->trainee->open_inputs != NULL && input < 2; input++) {
+        const int32_t id = node->description.inputs.ids[input];
+        if (survey->graph->tensors[id].description.shape.rank == 0) {
+            return false;
+        }
+    }
+    const int32_t first = survey->trainee->open_inputs != NULL ? 0 : constant->shape.rank - 1;
+    for (int32_t axis = first; axis < constant->shape.rank; axis++) {
+        is_per_channel |= count == (size_t)constant->shape.dimensions[axis];
+    }
+    return is_per_channel;
 }
 
 static tarsia_parameter_role role_of(const struct gradient_rule *rule, size_t input) {
@@ -117,6 +128,7 @@ static void survey_node(struct survey *survey, int32_t id) {
         // A table of plain integers holds no weights.
         const bool has_reals = output->type == TARSIA_FLOAT32 || tensor_is_quantized(output);
         if (has_reals && rule_derives(rule, input) &&
+            (candidate.is_quantized || input_is_open(survey->trainee, id, input)) &&
             describe(survey, rule, &candidate.parameter)) {
             survey->candidates->items[survey->candidates->count++] = candidate;
         }
@@ -153,6 +165,23 @@ static void mark_tensors(const struct survey *survey) {
     mark_downstream(graph, survey->follows_layer);
 }
 
+// Among formulas, an operator is a layer: a node with weights or scales, and all up to the next.
+static size_t count_layers(const struct candidates *candidates) {
+    size_t count = 0;
+    int32_t layer = TARSIA_NONE;
+    for (size_t index = 0; index < candidates->count; index++) {
+        struct candidate *candidate = &candidates->items[index];
+        const tarsia_parameter *parameter = &candidate->parameter.description;
+        if (parameter->role != TARSIA_PARAMETER_BIAS && !parameter->is_fresh &&
+            parameter->node != layer) {
+            layer = parameter->node;
+            count++;
+        }
+        candidate->operators_after = count;
+    }
+    return count;
+}
+
 tarsia_status candidates_find(const struct trainee *trainee, struct region *region,
                               struct candidates *candidates, tarsia_error *error) {
     const tarsia_graph *graph = trainee->graph;
@@ -179,6 +208,9 @@ tarsia_status candidates_find(const struct trainee *trainee, struct region *regi
             survey.operator_count += (size_t)id < trainee->model_node_count;
             survey_node(&survey, id);
         }
+    }
+    if (trainee->open_inputs != NULL) {
+        survey.operator_count = count_layers(candidates);
     }
     // So far this has counted the operators up to each.
     for (size_t index = 0; index < candidates->count; index++) {

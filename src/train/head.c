@@ -20,9 +20,23 @@ static bool presents(const struct graph_node *node) {
            descriptor == &operator_quantize || descriptor == &operator_dequantize;
 }
 
+// Whether it is a part of a layer that has been spelled out: a bias, or a change of layout or type.
+static bool finishes_layer(const tarsia_graph *graph, const struct graph_node *node) {
+    const int32_t *inputs = node->description.inputs.ids;
+    return node->descriptor == &operator_transpose || node->descriptor == &operator_cast ||
+           (node->descriptor == &operator_add &&
+            (tensor_known_value(&graph->tensors[inputs[0]]) != NULL) !=
+                (tensor_known_value(&graph->tensors[inputs[1]]) != NULL));
+}
+
 // Whether it is a linear layer from one vector for each sample to another.
 static bool scores_classes(const struct trainee *trainee, const struct graph_node *node) {
-    if (node->descriptor != &operator_fully_connected && node->descriptor != &operator_conv_2d) {
+    const bool multiplies =
+        trainee->open_inputs != NULL && node->descriptor == &operator_batch_matmul &&
+        tensor_known_value(&trainee->graph->tensors[node->description.inputs.ids[1]]) != NULL;
+    if ((node->descriptor != &operator_fully_connected && node->descriptor != &operator_conv_2d &&
+         !multiplies) ||
+        !input_is_open(trainee, (int32_t)(node - trainee->graph->nodes), 0)) {
         return false;
     }
     const int32_t output = node->description.outputs.ids[0];
@@ -31,27 +45,40 @@ static bool scores_classes(const struct trainee *trainee, const struct graph_nod
            shape_product(shape, 0, shape->rank - 1) == (size_t)trainee->model_batch_size;
 }
 
-// What a classifier's last layer reads, or an embedder's output.
-static int32_t find_features(const struct trainee *trainee) {
-    const int32_t output = trainee->outputs.ids[0];
-    const struct graph_node *node = producer_of(trainee->graph, output);
-    while (node != NULL && presents(node)) {
-        node = producer_of(trainee->graph, node->description.inputs.ids[0]);
+// A classifier's last layer, or TARSIA_NONE for an embedder.
+static int32_t find_last_layer(const struct trainee *trainee) {
+    const tarsia_graph *graph = trainee->graph;
+    const struct graph_node *node = producer_of(graph, trainee->outputs.ids[0]);
+    while (node != NULL &&
+           (presents(node) || (trainee->open_inputs != NULL && finishes_layer(graph, node)))) {
+        const int32_t *inputs = node->description.inputs.ids;
+        const bool is_second = node->descriptor == &operator_add &&
+                               tensor_known_value(&graph->tensors[inputs[0]]) != NULL;
+        node = producer_of(graph, inputs[is_second]);
     }
-    return node != NULL && scores_classes(trainee, node) ? node->description.inputs.ids[0] : output;
+    return node != NULL && scores_classes(trainee, node) ? (int32_t)(node - graph->nodes)
+                                                         : TARSIA_NONE;
 }
 
-static int32_t as_vectors(struct tape *tape, int32_t features) {
+// Of what that layer reads, or of an embedder's output.
+static int32_t as_vectors(const struct trainee *trainee, struct tape *tape) {
+    const bool has_layer = trainee->replaced_layer != TARSIA_NONE;
+    int32_t features = has_layer
+                           ? tape->graph->nodes[trainee->replaced_layer].description.inputs.ids[0]
+                           : trainee->outputs.ids[0];
     if (tape->graph->tensors[features].description.type != TARSIA_FLOAT32) {
         tape->name = "head/features";
         features = tape_apply(tape, &operator_dequantize, IDS(features), NULL);
     }
     const tarsia_shape shape = tape_shape(tape, features);
-    if (shape.rank != 4 || shape_product(&shape, 1, 3) == 1) {
+    const int32_t rows = trainee->open_inputs != NULL && !has_layer ? 2 : 1;
+    // Features that lie along one axis may be in either layout.
+    if (shape.rank != 4 || shape_product(&shape, rows, rows + 2) == 1 ||
+        (rows == 2 && shape_product(&shape, 1, 3) == 1)) {
         return features;
     }
     tape->name = "head/pooled";
-    const int32_t axes = tape_vector(tape, 2, (const int32_t[]){1, 2});
+    const int32_t axes = tape_vector(tape, 2, (const int32_t[]){rows, rows + 1});
     return tape_apply(tape, &operator_mean, IDS(features, axes), NULL);
 }
 
@@ -64,7 +91,8 @@ static int32_t add_parameter(struct tape *tape, const char *name, tarsia_shape s
 static tarsia_status add_head(struct trainee *trainee, const tarsia_train_options *options,
                               struct tape *tape) {
     tarsia_graph *graph = trainee->graph;
-    const int32_t features = as_vectors(tape, find_features(trainee));
+    trainee->replaced_layer = find_last_layer(trainee);
+    const int32_t features = as_vectors(trainee, tape);
     const tarsia_shape shape = tape_shape(tape, features);
     const int32_t depth = (int32_t)tarsia_shape_elements(&shape) / trainee->model_batch_size;
     const int32_t weights =

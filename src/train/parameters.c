@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "graph/shape.h"
 #include "train/candidates.h"
 
 static bool matches(const char *pattern, const char *text) {
@@ -190,6 +191,31 @@ static tarsia_status mark_tied(const tarsia_graph *graph, const char *pattern, b
                       "expected a constant that matches '%.200s' to tie, found none", pattern);
 }
 
+// Formulas may give each use its own copy of a constant, in the form that it needs.
+static tarsia_status join_copies(const tarsia_graph *graph, struct candidates *candidates,
+                                 int32_t constant, tarsia_error *error) {
+    const tarsia_tensor *own = &graph->tensors[constant].description;
+    int32_t first = TARSIA_NONE;
+    for (size_t index = 0; index < candidates->count; index++) {
+        int32_t *source = &candidates->items[index].parameter.source;
+        if (*source == TARSIA_NONE ||
+            strcmp(graph->tensors[*source].description.name, own->name) != 0) {
+            continue;
+        }
+        const tarsia_tensor *copy = &graph->tensors[*source].description;
+        if (!shape_equal(&copy->shape, &own->shape) || copy->type != own->type ||
+            memcmp(copy->data, own->data, own->data_bytes) != 0) {
+            return FAIL(error, TARSIA_UNSUPPORTED,
+                        "expected the uses of '%.200s' to read it alike to be tied, found one that "
+                        "transposes or scales it",
+                        own->name);
+        }
+        first = first == TARSIA_NONE ? *source : first;
+        *source = first;
+    }
+    return TARSIA_OK;
+}
+
 // A tied constant is trained in all its uses if it is in one.
 static void select_tied(struct candidates *candidates, int32_t constant) {
     bool is_selected = false;
@@ -266,6 +292,9 @@ tarsia_status trainee_choose_parameters(struct trainee *trainee,
         TRY(mark_tied(graph, trainable->tied_patterns[index], is_tied, error));
     }
     for (int32_t id = 0; graph_has_tensor(graph, id); id++) {
+        if (is_tied[id] && trainee->open_inputs != NULL) {
+            TRY(join_copies(graph, &candidates, id, error));
+        }
         if (is_tied[id]) {
             select_tied(&candidates, id);
         }

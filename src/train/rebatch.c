@@ -23,20 +23,47 @@ bool batched_shape(const struct rebatching *rebatching, int32_t tensor, tarsia_s
     return first <= INT32_MAX;
 }
 
-static void rewrite_views(const struct rebatching *rebatching, struct tape *tape) {
+// A transposed convolution is told its output's shape, as a reshape is.
+static void rewrite_shapes(const struct rebatching *rebatching, struct tape *tape) {
     const tarsia_graph *model = rebatching->model;
     for (int32_t id = 0; graph_has_node(model, id); id++) {
-        const tarsia_node *view = &model->nodes[id].description;
+        const tarsia_node *node = &model->nodes[id].description;
         tarsia_shape shape;
-        if (is_view(&model->nodes[id]) && rebatching->is_batched[view->inputs.ids[0]] &&
-            batched_shape(rebatching, view->outputs.ids[0], &shape)) {
+        if (is_view(&model->nodes[id]) && rebatching->is_batched[node->inputs.ids[0]] &&
+            batched_shape(rebatching, node->outputs.ids[0], &shape)) {
             graph_remove_node(tape->graph, id);
             const int32_t dimensions = tape_vector(tape, shape.rank, shape.dimensions);
             tape_copy(tape, &operator_reshape,
-                      (tarsia_node){NULL, IDS(view->inputs.ids[0], dimensions), view->outputs},
+                      (tarsia_node){NULL, IDS(node->inputs.ids[0], dimensions), node->outputs},
                       NULL);
+        } else if (!model->nodes[id].is_removed &&
+                   model->nodes[id].descriptor == &operator_transpose_conv &&
+                   rebatching->is_batched[node->outputs.ids[0]] &&
+                   batched_shape(rebatching, node->outputs.ids[0], &shape)) {
+            const int32_t dimensions = tape_vector(tape, shape.rank, shape.dimensions);
+            if (tape->status == TARSIA_OK) {
+                graph_replace_input(tape->graph, id, 0, dimensions);
+            }
         }
     }
+}
+
+// What is the same for every sample, such as a class token, may be spread over the batch by shape.
+static void mark_spread(const struct rebatching *rebatching, const tarsia_graph *forward) {
+    const tarsia_graph *model = rebatching->model;
+    for (int32_t id = 0; graph_has_node(model, id); id++) {
+        const struct graph_node *node = &model->nodes[id];
+        if (node->is_removed ||
+            (node->descriptor != &operator_broadcast_to && node->descriptor != &operator_fill)) {
+            continue;
+        }
+        const int32_t output = node->description.outputs.ids[0];
+        tarsia_shape shape;
+        rebatching->is_batched[output] |=
+            batched_shape(rebatching, output, &shape) &&
+            shape_equal(&shape, &forward->tensors[output].description.shape);
+    }
+    mark_downstream(model, rebatching->is_batched);
 }
 
 static tarsia_status change_batch(struct rebatching *rebatching, struct tape *tape) {
@@ -57,10 +84,11 @@ static tarsia_status change_batch(struct rebatching *rebatching, struct tape *ta
                         "the output does not depend on the inputs");
         }
     }
-    rewrite_views(rebatching, tape);
+    rewrite_shapes(rebatching, tape);
     TRY(tape->status);
     TRY(graph_verify(forward, SHAPES_FINAL, tape->error));
     TRY(graph_require_supported(forward, tape->error));
+    mark_spread(rebatching, forward);
     for (int32_t id = 0; graph_has_node(model, id); id++) {
         if (!model->nodes[id].is_removed &&
             !keeps_samples_apart(rebatching, forward, &model->nodes[id])) {
@@ -91,6 +119,10 @@ static tarsia_status prepare_forward(const struct trainee *trainee, int32_t batc
         if (status != TARSIA_OK) {
             return status == TARSIA_OUT_OF_MEMORY ? status : TARSIA_UNSUPPORTED;
         }
+    }
+    // A loss may be on what a float16 output is made from, which must then keep its layout.
+    for (size_t index = 0; index < trainee->outputs.count; index++) {
+        forward->tensors[trainee->outputs.ids[index]].is_output = true;
     }
     bool has_changed = false;
     TRY(graph_cancel_permutations(forward, tape->temporary, &has_changed, tape->error));

@@ -108,7 +108,8 @@ static bool treats_rows_apart(const struct rebatching *rebatching, const struct 
         return false;
     }
     // Broadcasting would line the samples of a lower rank up with another axis.
-    if ((descriptor->traits & OPERATOR_ELEMENTWISE) != 0 || descriptor == &operator_batch_matmul) {
+    if ((descriptor->traits & OPERATOR_ELEMENTWISE) != 0 || descriptor == &operator_batch_matmul ||
+        (descriptor == &operator_broadcast_to && input == 0)) {
         return shape->rank == output->rank;
     }
     if (is_among(descriptor, lookups)) {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "graph/shape.h"
 #include "graph/verify.h"
+#include "ops/operators.h"
 
 void mark_downstream(const tarsia_graph *graph, bool *is_marked) {
     for (size_t position = 0; position < graph->order.count; position++) {
@@ -47,6 +48,16 @@ static tarsia_status check_output(const struct graph_tensor *output, tarsia_erro
     return TARSIA_OK;
 }
 
+// A float16 model is computed in float32, and the loss is on that.
+static int32_t before_narrowing(const tarsia_graph *graph, int32_t output) {
+    const struct graph_tensor *tensor = &graph->tensors[output];
+    const tarsia_type type = tensor->description.type;
+    const bool is_narrowed = (type == TARSIA_FLOAT16 || type == TARSIA_BFLOAT16) &&
+                             tensor->producer != TARSIA_NONE &&
+                             graph->nodes[tensor->producer].descriptor == &operator_cast;
+    return is_narrowed ? graph->nodes[tensor->producer].description.inputs.ids[0] : output;
+}
+
 static tarsia_status find_outputs(struct trainee *trainee, size_t choice, tarsia_error *error) {
     const tarsia_graph *graph = trainee->graph;
     const bool takes_all = choice == TARSIA_ALL_OUTPUTS;
@@ -58,10 +69,16 @@ static tarsia_status find_outputs(struct trainee *trainee, size_t choice, tarsia
         return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected an output below %zu, found %zu",
                     graph->outputs.count, first);
     }
-    trainee->outputs =
-        (tarsia_id_list){graph->outputs.ids + first, takes_all ? graph->outputs.count : 1};
-    for (size_t index = 0; index < trainee->outputs.count; index++) {
-        TRY(check_output(&graph->tensors[trainee->outputs.ids[index]], error));
+    const size_t count = takes_all ? graph->outputs.count : 1;
+    int32_t *ids = region_allocate(graph_region(trainee->graph), count, sizeof(*ids));
+    if (ids == NULL) {
+        return FAIL_OUT_OF_MEMORY(error);
+    }
+    trainee->outputs = (tarsia_id_list){ids, count};
+    for (size_t index = 0; index < count; index++) {
+        const int32_t output = graph->outputs.ids[first + index];
+        ids[index] = trainee->open_inputs != NULL ? before_narrowing(graph, output) : output;
+        TRY(check_output(&graph->tensors[ids[index]], error));
     }
     return TARSIA_OK;
 }
@@ -86,6 +103,7 @@ tarsia_status trainee_make(struct trainee *trainee, const tarsia_train_options *
                            tarsia_error *error) {
     tarsia_graph *graph = trainee->graph;
     trainee->model_node_count = graph->node_count;
+    trainee->replaced_layer = TARSIA_NONE;
     TRY(graph_verify(graph, SHAPES_FINAL, error));
     TRY(graph_require_supported(graph, error));
     TRY(find_outputs(trainee, options->output, error));

@@ -18,6 +18,12 @@ struct trainee {
     // and as state. Nodes that no output needs any more are removed.
     tarsia_graph *graph;
     size_t model_node_count;
+    // NULL unless the graph is made of a reader's formulas, as an ONNX file's is. Its layers may
+    // then be spelled out in several nodes, and its images have their channels first. For each of
+    // the model's nodes this has a bit for each input that the file has a place for: a constant or
+    // missing one can be learned, and a fresh head can read any other.
+    const uint8_t *open_inputs;
+    int32_t replaced_layer; // by a fresh head; otherwise TARSIA_NONE
     tarsia_id_list outputs; // those that have a loss
     // If inputs have a batch axis, the samples along it; otherwise they are one sample.
     bool has_batch_axis;
@@ -25,6 +31,11 @@ struct trainee {
     struct parameter *parameters;
     size_t parameter_count;
 };
+
+static inline bool input_is_open(const struct trainee *trainee, int32_t node, size_t input) {
+    return trainee->open_inputs == NULL || (size_t)node >= trainee->model_node_count ||
+           (trainee->open_inputs[node] >> input & 1U) != 0;
+}
 
 // `trainee->graph` is a clone with the inputs' shapes set, and the options have their defaults.
 tarsia_status trainee_make(struct trainee *trainee, const tarsia_train_options *options,

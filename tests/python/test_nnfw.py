@@ -21,6 +21,7 @@ from nnfw import (
     TrainInfo,
     link_options,
 )
+from onnx_networks import waves
 from oracle import assert_close
 from package_support import litert_run, read_values
 from subgraphs import Model
@@ -316,6 +317,16 @@ def test_a_custom_kernel_gets_each_nodes_operands_and_options(written):
         session.register_custom_op_info("ScaledSum", ctypes.pointer(scaled_sum))
         session.prepare()
         np.testing.assert_array_equal(session.infer(values), 16 * values)
+
+
+def test_an_onnx_model_is_not_exported_as_circle(tmp_path, capfd):
+    (tmp_path / "model.onnx").write_bytes(waves().SerializeToString())
+    with Session(tmp_path / "model.onnx") as session:
+        session.train_set_traininfo(TrainInfo(0.01, 4, 2, 1, 2, -1))
+        session.train_prepare()
+        session.train_export_circleplus(tmp_path / "trained.circle", status=ERROR)
+    assert "does not convert to or from ONNX" in capfd.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
 
 
 @pytest.mark.parametrize(

@@ -38,14 +38,13 @@ static const struct draft_schema model_schema =
 
 // ---- Checking the options ----
 
-static tarsia_status check_labels(const struct export *export) {
-    const struct export_request *request = export->request;
+static tarsia_status check_labels(const struct export_request *request, tarsia_error *error) {
     const tarsia_export_options *options = &request->options;
-    REQUIRE_ARGUMENT(options->labels, export->error);
+    REQUIRE_ARGUMENT(options->labels, error);
     for (size_t index = 0; index < options->label_count; index++) {
-        REQUIRE_ARGUMENT(options->labels[index], export->error);
+        REQUIRE_ARGUMENT(options->labels[index], error);
         if (strpbrk(options->labels[index], "\r\n") != NULL) {
-            return FAIL(export->error, TARSIA_INVALID_ARGUMENT,
+            return FAIL(error, TARSIA_INVALID_ARGUMENT,
                         "expected label %zu to be one line, found a line break", index);
         }
     }
@@ -60,7 +59,7 @@ static tarsia_status check_labels(const struct export *export) {
     }
     return options->label_count == classes
                ? TARSIA_OK
-               : FAIL(export->error, TARSIA_INVALID_ARGUMENT,
+               : FAIL(error, TARSIA_INVALID_ARGUMENT,
                       "expected a label for each of %zu classes, found %zu", classes,
                       options->label_count);
 }
@@ -82,6 +81,11 @@ static tarsia_status check_normalization(const tarsia_normalization *normalizati
         }
     }
     return TARSIA_OK;
+}
+
+tarsia_status export_check_description(const struct export_request *request, tarsia_error *error) {
+    TRY(request->options.label_count != 0 ? check_labels(request, error) : TARSIA_OK);
+    return check_normalization(&request->options.normalization, error);
 }
 
 // ---- Files ----
@@ -274,10 +278,7 @@ tarsia_status export_describe(struct export *export) {
         (old.size == 0 || !export_replaces_output(export->request))) {
         return TARSIA_OK;
     }
-    if (options->label_count != 0) {
-        TRY(check_labels(export));
-    }
-    TRY(check_normalization(&options->normalization, export->error));
+    TRY(export_check_description(export->request, export->error));
     struct draft *root = NULL;
     const tarsia_status status = read_description(export, old, &root);
     if (status != TARSIA_OK) {

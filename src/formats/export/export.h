@@ -131,6 +131,9 @@ tarsia_status export_translate(struct export *export, enum tflite_dialect dialec
 
 // ---- description.c ----
 
+// Checks the request's labels and normalisation.
+tarsia_status export_check_description(const struct export_request *request, tarsia_error *error);
+
 // Brings TFLITE_METADATA and its files up to date.
 tarsia_status export_describe(struct export *export);
 

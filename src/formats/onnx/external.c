@@ -62,11 +62,13 @@ static tarsia_status open_file(struct importer *importer, struct span location,
                     "expected a model that is opened by its path, found one in memory");
     }
     struct data_file *file = region_allocate(graph_region(sketch->graph), 1, sizeof(*file));
-    if (file == NULL) {
+    const char *name = region_copy_text(graph_region(sketch->graph), path, location.size);
+    if (file == NULL || name == NULL) {
         return FAIL_OUT_OF_MEMORY(error);
     }
     TRY(platform_map_file_inside(folder_of(sketch, importer->source->path), path, &file->mapping,
                                  error));
+    file->location = name;
     file->next = *importer->files;
     *importer->files = file;
     *opened = file;

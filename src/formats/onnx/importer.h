@@ -52,7 +52,8 @@ struct function {
     struct function *namesake;
 };
 
-// Reads the model into the graph. The sketch has the status, and the caller releases its region.
+// Reads the model into a sketch of the graph, which has the status. The caller finishes it, and
+// releases its region. `*files` may list some that are open already.
 void importer_run(struct importer *importer, const struct model_file *source, tarsia_graph *graph,
                   struct data_file **files);
 
@@ -66,9 +67,12 @@ struct binding {
     struct span stored; // an initializer, which is read when it is first used
     bool is_sparse;
     struct span declaration;
-    size_t reader_count;
-    bool is_defined; // here, and not only read
-    bool is_given;   // its value
+    size_t reader_count; // with those in the graphs of the scope's nodes
+    bool is_defined;     // here, and not only read
+    bool is_given;       // its value
+    // For the exporter.
+    bool is_dropped;
+    struct value *replacement;
 };
 
 // One use of a graph or function.
@@ -104,6 +108,9 @@ struct binding *scope_find(const struct scope *scope, struct span name);
 // NULL.
 struct value *scope_value(struct scope *scope, struct span name);
 
+// Counts one more reader of a name, which need not be defined.
+void scope_count_reader(struct scope *scope, struct span name);
+
 // `name` is the scope's own.
 void scope_bind(struct scope *scope, struct span name, struct value *value);
 
@@ -125,6 +132,9 @@ struct value *read_tensor(struct importer *importer, struct span message,
                           const char **foreign_type);
 struct value *read_sparse_tensor(struct importer *importer, struct span message,
                                  const char **foreign_type);
+
+// The bytes of a TensorProto that has raw or external data, as the file has them.
+struct span read_raw_data(struct importer *importer, struct span message);
 
 // The bytes that a TensorProto has in another file. `size` is what its shape needs.
 struct span read_external_data(struct importer *importer, struct span tensor, size_t size);

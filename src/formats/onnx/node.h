@@ -16,6 +16,14 @@ struct onnx_attribute {
     bool was_read;
 };
 
+// What a batch normalisation has become: the weights and bias of the layer before it, or with no
+// layer a factor and a shift for each channel.
+struct affine_form {
+    struct onnx_node *layer;
+    struct value *weights;
+    struct value *bias;
+};
+
 struct onnx_node {
     struct scope *scope;
     struct sketch *sketch;
@@ -37,6 +45,9 @@ struct onnx_node {
     bool is_started;
     size_t inputs_seen;
     struct onnx_node *waiting;
+    // For the exporter.
+    struct affine_form affine;
+    bool is_dropped;
 };
 
 enum {

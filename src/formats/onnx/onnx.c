@@ -114,10 +114,12 @@ void importer_run(struct importer *importer, const struct model_file *source, ta
     // A model of other domains alone needs no default one, and its nodes are then listed.
     importer->opset = read_opset(sketch, model, MODEL_OPSET,
                                  protobuf_count(model, MODEL_OPSET) != 0 ? NEWEST_OPSET : 0);
+    for (struct data_file *file = *files; file != NULL; file = file->next) {
+        names_add(sketch, &importer->files_by_location, span_of(file->location), file);
+    }
     list_rows(importer);
     list_functions(importer, model);
     lower_graph(importer, protobuf_last(model, MODEL_GRAPH).content);
-    sketch_finish(sketch);
 }
 
 static tarsia_status read_metadata(struct span model, tarsia_graph *graph, tarsia_error *error) {
@@ -146,6 +148,7 @@ tarsia_status onnx_read(const struct model_file *source, tarsia_graph *graph,
                         struct data_file **files, tarsia_error *error) {
     struct importer importer;
     importer_run(&importer, source, graph, files);
+    sketch_finish(&importer.sketch);
     region_release(&importer.sketch.region);
     if (importer.sketch.status != TARSIA_OK) {
         return FAIL(error, importer.sketch.status, "%s", importer.sketch.error.message);

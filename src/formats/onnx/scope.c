@@ -31,6 +31,33 @@ static struct binding *define(struct scope *scope, struct span name) {
     return binding;
 }
 
+void scope_count_reader(struct scope *scope, struct span name) {
+    struct binding *binding = binding_of(scope, name);
+    if (binding != NULL) {
+        binding->reader_count++;
+    }
+}
+
+// A graph's own names are counted too, which only marks them as taken.
+static void count_inner_readers(struct scope *scope, struct span node) {
+    struct protobuf_field attribute;
+    struct protobuf_field inner;
+    struct protobuf_field name;
+    while (protobuf_find(&node, NODE_ATTRIBUTE, &attribute)) {
+        struct span graph = protobuf_last(attribute.content, ATTRIBUTE_GRAPH).content;
+        while (protobuf_next(&graph, &inner)) {
+            if (inner.number == GRAPH_OUTPUT) {
+                scope_count_reader(scope, protobuf_last(inner.content, VALUE_NAME).content);
+            } else if (inner.number == GRAPH_NODE) {
+                count_inner_readers(scope, inner.content);
+                while (protobuf_find(&inner.content, NODE_INPUT, &name)) {
+                    scope_count_reader(scope, name.content);
+                }
+            }
+        }
+    }
+}
+
 static void add_node(struct scope *scope, struct span message) {
     struct sketch *sketch = &scope->importer->sketch;
     struct onnx_node *node = &scope->nodes[scope->node_count++];
@@ -44,11 +71,9 @@ static void add_node(struct scope *scope, struct span message) {
         }
     }
     for (size_t index = 0; index < node->input_count; index++) {
-        struct binding *binding = binding_of(scope, node->input_names[index]);
-        if (binding != NULL) {
-            binding->reader_count++;
-        }
+        scope_count_reader(scope, node->input_names[index]);
     }
+    count_inner_readers(scope, message);
 }
 
 static void add_initializer(struct scope *scope, struct span message, bool is_sparse) {

@@ -143,6 +143,17 @@ struct value *read_tensor(struct importer *importer, struct span message,
     return sketch_stored(sketch, &tensor, &stored->encoded);
 }
 
+struct span read_raw_data(struct importer *importer, struct span message) {
+    const char *foreign_type = NULL;
+    const struct value *value = read_tensor(importer, message, &foreign_type);
+    if (value->encoded == NULL) {
+        sketch_fail(&importer->sketch, TARSIA_UNSUPPORTED,
+                    "expected external data of a type that Tarsia has, found another");
+        return (struct span){0};
+    }
+    return ((const struct stored_data *)value->encoded)->raw;
+}
+
 struct value *read_sparse_tensor(struct importer *importer, struct span message,
                                  const char **foreign_type) {
     struct sketch *sketch = &importer->sketch;

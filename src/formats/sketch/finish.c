@@ -97,12 +97,14 @@ static const char *keep_text(struct sketch *sketch, const char *text) {
     return text != NULL ? keep(sketch, text, strlen(text) + 1, 1) : NULL;
 }
 
-// A changed constant keeps the name that it has in the file.
+// A changed constant keeps the name that it has in the file, and so does one that the file's own
+// nodes only rearrange, unless it is an output.
 static const char *keep_name(const struct value *value) {
     struct sketch *sketch = value->sketch;
     const struct value *named = value;
-    for (size_t depth = 0; depth < UINT8_MAX && named->is_constant && named->tensor.name == NULL &&
-                           named->step != NULL;
+    for (size_t depth = 0;
+         depth < UINT8_MAX && named->is_constant && named->step != NULL &&
+         (named->tensor.name == NULL || (is_move(named->step) && value->listed_by == NULL));
          depth++) {
         named = named->step->inputs.items[0];
     }
@@ -250,10 +252,14 @@ static void add_body(struct sketch *sketch, tarsia_graph *graph, const struct bo
     }
 }
 
-void sketch_finish(struct sketch *sketch) {
+void sketch_find_needed(struct sketch *sketch) {
     if (sketch->status == TARSIA_OK) {
         find_needed(&sketch->root);
     }
+}
+
+void sketch_finish(struct sketch *sketch) {
+    sketch_find_needed(sketch);
     if (sketch->status == TARSIA_OK) {
         add_body(sketch, sketch->graph, &sketch->root, (struct values){0}, false);
     }

@@ -124,6 +124,14 @@ const void *value_data(struct value *value) {
     return value->tensor.data;
 }
 
+const void *value_data_in(struct value *value, struct region *region) {
+    const void *kept = value->tensor.data;
+    sketch_check(value->sketch, compute(value, region, &value->sketch->error));
+    const void *data = value->tensor.data;
+    value->tensor.data = kept;
+    return data;
+}
+
 void settle_constant(struct value *value) {
     struct sketch *sketch = value->sketch;
     if (value->is_data_lasting || sketch->status != TARSIA_OK) {

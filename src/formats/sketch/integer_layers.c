@@ -162,6 +162,9 @@ struct value *integer_layer(struct value *real, struct grid grid) {
     struct value *result = emit_step(&(struct step_request){
         is_matrix ? &operator_fully_connected : descriptor, VALUES(input, weights, bias), NULL,
         is_matrix ? (const void *)&keeps_rank : layer.step->attributes, .outputs = &output});
+    if (result->step != NULL) {
+        result->step->real_form = layer.step;
+    }
     return converted(result, TARSIA_INT8, grid);
 }
 

@@ -108,3 +108,11 @@ const struct step *made_by(const struct value *value,
                            const struct operator_descriptor *descriptor) {
     return value->step != NULL && value->step->descriptor == descriptor ? value->step : NULL;
 }
+
+bool is_move(const struct step *step) {
+    const struct operator_descriptor *descriptor = step != NULL ? step->descriptor : NULL;
+    return descriptor != NULL &&
+           ((descriptor->traits & OPERATOR_VIEW) != 0 || descriptor == &operator_transpose ||
+            descriptor == &operator_reverse || descriptor == &operator_cast ||
+            descriptor == &operator_dequantize);
+}

@@ -78,8 +78,9 @@ struct step {
     struct body *callees[MOST_CALLEES]; // in the order of graph/control.h
     const char *operator_name;          // these two are for a step with no descriptor
     const char *unsupported;
-    const void *source; // the sketch's, when the step was made
-    const char *name;   // likewise
+    const void *source;           // the sketch's, when the step was made
+    const char *name;             // likewise
+    const struct step *real_form; // for an integer layer: the one that it was made from
     struct step *earlier;
     struct step *next_needed;
     struct values captures; // what its callees read from outside, once it is known to be needed
@@ -105,8 +106,11 @@ struct sketch {
 
 void sketch_begin(struct sketch *sketch, tarsia_graph *graph, size_t most_bytes);
 
-// Adds what the root's outputs need to the graph. Constants are computed now, straight into its
-// memory. The caller releases the region afterwards.
+// Lists the steps that the outputs need, for each body from its `first_needed`.
+void sketch_find_needed(struct sketch *sketch);
+
+// Does that, and adds what the root's outputs need to the graph. Constants are computed now,
+// straight into its memory. The caller releases the region afterwards.
 void sketch_finish(struct sketch *sketch);
 
 // Gives the harmless value.
@@ -138,6 +142,9 @@ struct value *sketch_stored(struct sketch *sketch, const tarsia_tensor *tensor,
 // The data of a constant; NULL for any other value, and for NULL.
 const void *value_data(struct value *value);
 
+// The same for a constant that is needed only once: data that must be computed lies in `region`.
+const void *value_data_in(struct value *value, struct region *region);
+
 // Reads a constant of an integer type or bool. False for any other value, and beyond `capacity`.
 bool value_integers(struct value *value, size_t capacity, int64_t *integers, size_t *count);
 
@@ -146,6 +153,10 @@ bool value_number(struct value *value, double *number);
 
 // The step that makes a value, if it has this operator; otherwise NULL.
 const struct step *made_by(const struct value *value, const struct operator_descriptor *descriptor);
+
+// Whether a step's output has each number of its first input once, perhaps in another type. False
+// for NULL.
+bool is_move(const struct step *step);
 
 // ---- Steps ----
 

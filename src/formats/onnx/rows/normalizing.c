@@ -38,9 +38,10 @@ static int64_t channel_axis_of(struct onnx_node *layer) {
 }
 
 // Makes the layer before again, with the factors in its weights. NULL if there is none to be had.
-static struct value *fold_into_layer(struct value *input, struct value *factors,
-                                     struct value *shifts) {
-    const struct onnx_node *source = input->step != NULL ? input->step->source : NULL;
+static struct value *fold_into_layer(struct value *input, struct affine_form *form) {
+    struct onnx_node *source = input->step != NULL ? (struct onnx_node *)input->step->source : NULL;
+    struct value *factors = form->weights;
+    struct value *shifts = form->bias;
     if (source == NULL || source->row == NULL || input->reader_count != 1 ||
         source->output_count != 1 || source->outputs[0] == NULL ||
         (source->outputs[0] != input && source->outputs[0]->twin != input)) {
@@ -55,6 +56,7 @@ static struct value *fold_into_layer(struct value *input, struct value *factors,
     struct value *bias = input_at(&layer, 2);
     struct value *operands[] = {layer.inputs[0], times(weights, along_axis(factors, weights, axis)),
                                 bias != NULL ? plus(times(bias, factors), shifts) : shifts};
+    *form = (struct affine_form){source, operands[1], operands[2]};
     layer.inputs = operands;
     layer.input_count = COUNT_OF(operands);
     return layer.row->lower(&layer);
@@ -83,11 +85,12 @@ static struct value *lower_batch_norm(struct onnx_node *node) {
     struct value *factors =
         times(cast(input_at(node, 1), type), inverse_deviation(node, cast(variance, type)));
     struct value *shifts = minus(cast(input_at(node, 2), type), times(cast(mean, type), factors));
+    node->affine = (struct affine_form){NULL, factors, shifts};
     // Until opset 9 there could be statistics for each place in a sample.
     if (integer_attribute(node, "spatial", 1) == 0 && factors->rank > 1) {
         return plus(times(input, factors), shifts);
     }
-    struct value *folded = fold_into_layer(input, factors, shifts);
+    struct value *folded = fold_into_layer(input, &node->affine);
     return folded != NULL ? folded : scale_channels(input, factors, shifts);
 }
 
