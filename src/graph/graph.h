@@ -83,8 +83,9 @@ struct graph_family {
     const struct metadata_entry *metadata;
     size_t metadata_count;
     const struct custom_entry *custom_operators; // see formats/custom.h
-    // Sizes that are not marked as dynamic have been built into the nodes.
-    bool has_fixed_axes;
+    // Dynamic axes are symbols, with no size of their own, and all other sizes are built in.
+    bool has_symbolic_shapes;
+    size_t converted_bytes; // of weights in the region, which the file has in another form
 
     // For a model: see graph_lay_out_state.
     struct variable *variables;

@@ -213,7 +213,7 @@ static tarsia_status infer_node(struct verifier *verifier, int32_t id, enum cert
         return FAIL_OUT_OF_MEMORY(error);
     }
     const tarsia_status status = node->descriptor->infer(&call, shapes, error);
-    if (status == TARSIA_INVALID_MODEL && graph->family->is_resized) {
+    if (status == TARSIA_INVALID_MODEL && graph->family->is_resized && !graph_model_family(graph)->has_symbolic_shapes) {
         blame_constant(graph, node, error);
     }
     TRY(status);
@@ -268,7 +268,9 @@ static tarsia_status judge_node(struct verifier *verifier, int32_t id, enum cert
         return FAIL(error, status, "%s", objection.message);
     }
     // After an unchecked node the shapes are only the file's word, so a mismatch proves nothing.
-    if (status == TARSIA_UNSUPPORTED || *certainty != UNINFERRED) {
+    // Nor does one with symbolic axes, for which a file states no size at all.
+    const bool is_symbolic = graph_model_family(verifier->graph)->has_symbolic_shapes;
+    if (status == TARSIA_UNSUPPORTED || (*certainty != UNINFERRED && !is_symbolic)) {
         struct graph_node *node = &verifier->graph->nodes[id];
         node->objection = region_copy_text(graph_region(verifier->graph), objection.message,
                                            strlen(objection.message));

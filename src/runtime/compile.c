@@ -1,5 +1,6 @@
 // The pipeline from a model to a program: copy, fix shapes, verify, simplify, place, schedule.
 #include "base/error.h"
+#include "graph/shape.h"
 #include "graph/verify.h"
 #include "passes/simplify.h"
 #include "runtime/program.h"
@@ -84,6 +85,32 @@ static tarsia_status make_frames(tarsia_program *program, tarsia_error *error) {
     return TARSIA_OK;
 }
 
+static bool is_given_shape(const tarsia_graph *graph, struct entry_point entry, size_t input) {
+    bool is_given = false;
+    for (size_t index = 0; index < entry.shape_count; index++) {
+        size_t found = 0;
+        options_find_input(&entry.shapes[index], entry.signature, graph, &found, NULL);
+        is_given |= found == input;
+    }
+    return is_given;
+}
+
+// A symbolic axis that the caller has not sized is the likely cause of a mismatch.
+static tarsia_status verify_entry(tarsia_graph *graph, struct entry_point entry, tarsia_error *error) {
+    const tarsia_status status = graph_verify(graph, SHAPES_FINAL, error);
+    if (status != TARSIA_INVALID_MODEL || !graph_model_family(graph)->has_symbolic_shapes) {
+        return status;
+    }
+    for (size_t index = 0; index < graph->inputs.count; index++) {
+        const tarsia_tensor *input = &graph->tensors[graph->inputs.ids[index]].description;
+        if (input->dynamic_axes != 0 && !is_given_shape(graph, entry, index)) {
+            error_append(error, "; the input '%.100s' is %s until it is given a shape", input->name,
+                         shape_text(&input->shape).text);
+        }
+    }
+    return status;
+}
+
 static tarsia_status run_pipeline(tarsia_program *program, struct entry_point entry,
                                   struct region *temporary, tarsia_error *error) {
     tarsia_graph *graph = program->graph;
@@ -92,7 +119,7 @@ static tarsia_status run_pipeline(tarsia_program *program, struct entry_point en
     TRY(settings_convert_interface(&program->settings, graph, temporary, error));
     TRY(options_set_shapes(entry.shapes, entry.shape_count, entry.signature,
                            program->settings.options.free_shapes, graph, error));
-    TRY(graph_verify(graph, SHAPES_FINAL, error));
+    TRY(verify_entry(graph, entry, error));
     TRY(graph_require_supported(graph, error));
     TRY(check_interface(program, error));
     TRY(layerwise_bound(graph, temporary, &program->memory.layerwise_bound_bytes, error));

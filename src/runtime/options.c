@@ -191,7 +191,7 @@ tarsia_status options_set_shapes(const tarsia_input_shape *shapes, size_t count,
         TRY(options_find_input(&shapes[index], signature, graph, &input, error));
         const tarsia_shape former = input_tensor(graph, input)->shape;
         TRY(set_input_shape(input_tensor(graph, input), &shapes[index].shape, are_free,
-                            graph_model_family(graph)->has_fixed_axes, error));
+                            graph_model_family(graph)->has_symbolic_shapes, error));
         graph->family->is_resized |= !shape_equal(&former, &shapes[index].shape);
     }
     return TARSIA_OK;

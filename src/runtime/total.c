@@ -25,6 +25,9 @@ void program_count_total(tarsia_program *program) {
         BLOCK_ALLOCATOR_BYTES + graph_region(program->model->graph)->allocated_bytes +
         graph_region(program->graph)->allocated_bytes + roster_bytes(program) + session_bytes +
         allocation_padding(memory->arena_bytes) + allocation_padding(memory->state_bytes);
+    const size_t converted_bytes = program->model->graph->family->converted_bytes;
+    memory->bookkeeping_bytes -= converted_bytes;
+    memory->weight_bytes = saturating_add(memory->weight_bytes, converted_bytes);
 
     const size_t parts[] = {memory->arena_bytes, memory->io_bytes, memory->state_bytes,
                             memory->weight_bytes, memory->bookkeeping_bytes};

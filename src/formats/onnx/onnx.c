@@ -153,6 +153,6 @@ tarsia_status onnx_read(const struct model_file *source, tarsia_graph *graph,
     if (importer.sketch.status != TARSIA_OK) {
         return FAIL(error, importer.sketch.status, "%s", importer.sketch.error.message);
     }
-    graph->family->has_fixed_axes = true;
+    graph->family->has_symbolic_shapes = true;
     return read_metadata((struct span){source->bytes, source->size}, graph, error);
 }

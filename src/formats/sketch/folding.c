@@ -146,6 +146,9 @@ void settle_constant(struct value *value) {
                      value->tensor.data == NULL ? FAIL_OUT_OF_MEMORY(&sketch->error) : TARSIA_OK);
     }
     value->is_data_lasting = true;
+    if (value->tensor.data_bytes > SMALL_CONSTANT_BYTES) {
+ sketch->graph->family->converted_bytes += value->tensor.data_bytes;
+ }
 }
 
 static size_t total_bytes(struct values values) {

@@ -120,15 +120,16 @@ static bool find_layer(struct value *real, struct layer *layer) {
             layer->bias->tensor.shape.dimensions[0] == matrix->tensor.shape.dimensions[1]);
 }
 
-// In steps of the sums. NULL if some would not fit 32 bits, as with weights that are all but zero.
-static struct value *integer_bias(struct value *bias, struct value *scales, float input_scale) {
-    struct value *units =
-        with_number(&operator_mul, cast(flattened(scales), TARSIA_FLOAT64), input_scale);
-    struct value *steps =
-        unary(&operator_round, divided(cast(flattened(bias), TARSIA_FLOAT64), units));
-    double largest = 0;
-    read_extreme(&operator_reduce_max, unary(&operator_abs, steps), &largest);
-    return largest <= INT32_MAX / 2.0 ? cast(steps, TARSIA_INT32) : NULL;
+// In steps of the sums, with room left for those. A channel whose weights are all but zero has tiny
+// steps, and its bias may not fit. NULL if cutting that would show on the output's grid.
+static struct value *integer_bias(struct value *bias, struct value *scales, float input_scale, struct grid grid) {
+    const double limit = 0x1p30;
+    struct value *units = with_number(&operator_mul, cast(flattened(scales), TARSIA_FLOAT64), input_scale);
+    struct value *exact = unary(&operator_round, divided(cast(flattened(bias), TARSIA_FLOAT64), units));
+    struct value *steps = with_number(&operator_maximum, with_number(&operator_minimum, exact, limit), -limit);
+    double largest_cut = 0;
+    read_extreme(&operator_reduce_max, unary(&operator_abs, times(minus(exact, steps), units)), &largest_cut);
+    return largest_cut <= grid.scale / 100 ? cast(steps, TARSIA_INT32) : NULL;
 }
 
 struct value *integer_layer(struct value *real, struct grid grid) {
@@ -145,7 +146,7 @@ struct value *integer_layer(struct value *real, struct grid grid) {
         return NULL;
     }
     struct value *bias =
-        layer.bias != NULL ? integer_bias(layer.bias, parts[SCALE], grid_of(input).scale) : NULL;
+        layer.bias != NULL ? integer_bias(layer.bias, parts[SCALE], grid_of(input).scale, grid) : NULL;
     if (bias == NULL && layer.bias != NULL) {
         return NULL;
     }
