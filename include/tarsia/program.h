@@ -148,7 +148,7 @@ typedef struct tarsia_memory {
     size_t arena_bytes;       // all that a run writes but outputs and state; kernel scratch counts
     size_t io_bytes;          // inputs and outputs
     size_t state_bytes;       // what is kept from one run to the next
-    size_t weight_bytes;      // packed copies of weights, which a model's sessions share
+    size_t weight_bytes;      // packed or converted weights, which a model's sessions share
     size_t bookkeeping_bytes; // the model, the program, one session, and alignment padding
     size_t loading_bytes;     // what opening and compiling briefly need beyond the five above
     // The sum of the six above: the smallest block for tarsia_allocator_from_block in which the

@@ -213,7 +213,8 @@ static tarsia_status infer_node(struct verifier *verifier, int32_t id, enum cert
         return FAIL_OUT_OF_MEMORY(error);
     }
     const tarsia_status status = node->descriptor->infer(&call, shapes, error);
-    if (status == TARSIA_INVALID_MODEL && graph->family->is_resized && !graph_model_family(graph)->has_symbolic_shapes) {
+    if (status == TARSIA_INVALID_MODEL && graph->family->is_resized &&
+        !graph_model_family(graph)->has_symbolic_shapes) {
         blame_constant(graph, node, error);
     }
     TRY(status);
@@ -249,6 +250,16 @@ static enum certainty worst_input(const struct verifier *verifier, tarsia_id_lis
     return worst;
 }
 
+// After an unchecked node the shapes are only the file's word, so a mismatch proves nothing. A file
+// with symbolic shapes gives no word, on placeholders or on the types after such a node.
+static bool is_conclusive(const tarsia_graph *graph, tarsia_status status,
+                          enum certainty certainty) {
+    const bool is_unsupported = status == TARSIA_UNSUPPORTED;
+    return graph_model_family(graph)->has_symbolic_shapes
+               ? is_unsupported && certainty != UNINFERRED
+               : is_unsupported || certainty != UNINFERRED;
+}
+
 // Infers a node, and decides whether an objection condemns the graph or only the node. `certainty`
 // comes in as that of the inputs and goes out as that of the outputs.
 static tarsia_status judge_node(struct verifier *verifier, int32_t id, enum certainty *certainty,
@@ -267,10 +278,7 @@ static tarsia_status judge_node(struct verifier *verifier, int32_t id, enum cert
     if (status != TARSIA_UNSUPPORTED && !is_excused) {
         return FAIL(error, status, "%s", objection.message);
     }
-    // After an unchecked node the shapes are only the file's word, so a mismatch proves nothing.
-    // Nor does one with symbolic axes, for which a file states no size at all.
-    const bool is_symbolic = graph_model_family(verifier->graph)->has_symbolic_shapes;
-    if (status == TARSIA_UNSUPPORTED || (*certainty != UNINFERRED && !is_symbolic)) {
+    if (is_conclusive(verifier->graph, status, *certainty)) {
         struct graph_node *node = &verifier->graph->nodes[id];
         node->objection = region_copy_text(graph_region(verifier->graph), objection.message,
                                            strlen(objection.message));

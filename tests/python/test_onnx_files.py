@@ -91,9 +91,10 @@ def test_a_fixed_axis_cannot_be_resized():
         run_tarsia(layer(), [reals(0, 3, 8)])
 
 
-def test_symbolic_axes_are_resized_in_a_session():
+def test_symbolic_axes_are_resized_in_a_session(space):
     model = layer(symbolic=True)
-    with pytest.raises(TarsiaError, match="inner dimension"):
+    assert space.json("inspect", space.write("m.onnx", model.SerializeToString()))["unsupported"] == []
+    with pytest.raises(TarsiaError, match=r"inner dimension.*'x' is 1x1 until it is given a shape"):
         Session(model.SerializeToString())
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 8
     session = Session(model.SerializeToString())

@@ -1,87 +1,11 @@
-// Turns a sketch into a graph: finds the steps that are needed and what each call must pass on, and
-// then adds a subgraph for each body.
+// Turns the needed steps of a sketch into a graph, with a subgraph for each body.
 #include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "formats/sketch/folding.h"
+#include "formats/sketch/needs.h"
 #include "graph/control.h"
-
-// ---- What is needed ----
-
-struct list {
-    struct value **items;
-    size_t count;
-    size_t capacity;
-};
-
-static void mark(struct values values) {
-    for (size_t index = 0; index < values.count; index++) {
-        if (values.items[index] != NULL) {
-            values.items[index]->is_live = true;
-        }
-    }
-}
-
-static bool is_needed(const struct step *step) {
-    bool has_reader = false;
-    for (size_t index = 0; index < step->outputs.count; index++) {
-        has_reader |=
-            step->outputs.items[index]->is_live && !step->outputs.items[index]->is_constant;
-    }
-    return has_reader;
-}
-
-static void capture(struct values values, const struct body *callee, const struct step *call,
-                    struct list *list) {
-    for (size_t index = 0; index < values.count; index++) {
-        struct value *value = values.items[index];
-        if (value == NULL || value->is_constant || value->body == callee ||
-            value->listed_by == call) {
-            continue;
-        }
-        struct sketch *sketch = value->sketch;
-        struct value **items = region_grow(&sketch->region, (void *)list->items, &list->capacity,
-                                           list->count + 1, sizeof(struct value *));
-        if (items == NULL) {
-            sketch_fail(sketch, TARSIA_OUT_OF_MEMORY, "out of memory");
-            return;
-        }
-        value->listed_by = call;
-        list->items = items;
-        items[list->count++] = value;
-    }
-}
-
-static void find_captures(struct step *call) {
-    struct list list = {0};
-    for (size_t place = 0; place < MOST_CALLEES && call->callees[place] != NULL; place++) {
-        const struct body *callee = call->callees[place];
-        capture(callee->outputs, callee, call, &list);
-        for (const struct step *step = callee->first_needed; step != NULL;
-             step = step->next_needed) {
-            capture(step->inputs, callee, call, &list);
-            capture(step->captures, callee, call, &list);
-        }
-    }
-    call->captures = (struct values){list.items, list.count};
-}
-
-static void find_needed(struct body *body) {
-    mark(body->outputs);
-    for (struct step *step = body->last_step; step != NULL; step = step->earlier) {
-        if (!is_needed(step)) {
-            continue;
-        }
-        mark(step->inputs);
-        for (size_t place = 0; place < MOST_CALLEES && step->callees[place] != NULL; place++) {
-            find_needed(step->callees[place]);
-        }
-        find_captures(step);
-        step->next_needed = body->first_needed;
-        body->first_needed = step;
-    }
-}
 
 // ---- Tensors ----
 

@@ -82,7 +82,11 @@ struct step {
     const char *name;             // likewise
     const struct step *real_form; // for an integer layer: the one that it was made from
     struct step *earlier;
+    // For putting those that are needed in order.
+    struct step *later;
     struct step *next_needed;
+    size_t operands_seen;
+    bool is_listed;
     struct values captures; // what its callees read from outside, once it is known to be needed
     int32_t node;           // its number, once it has been added to a graph
 };
