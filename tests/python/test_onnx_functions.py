@@ -1,6 +1,7 @@
 """ONNX's element-wise functions and activations."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ def elu(x, alpha):
 
 
 ACTIVATIONS = [
+    ("Erf", {}, np.vectorize(math.erf)),
     ("Softplus", {}, softplus),
     ("Mish", {}, lambda x: x * np.tanh(softplus(x))),
     ("Softsign", {}, lambda x: x / (1 + abs(x))),

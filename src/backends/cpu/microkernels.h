@@ -353,6 +353,7 @@ enum unary_function {
     UNARY_EXP,
     UNARY_LOG,
     UNARY_SOFTPLUS,
+    UNARY_ERF,
     UNARY_GELU,
     UNARY_APPROXIMATE_GELU,
     UNARY_QUANTIZE,   // a / f as bytes; NaN counts as 0

@@ -28,6 +28,7 @@ static const struct float_function {
     {&operator_exp, UNARY_EXP, 8, {0, 0}},
     {&operator_log, UNARY_LOG, 10, {0, 0}},
     {&operator_softplus, UNARY_SOFTPLUS, 14, {0, 0}},
+    {&operator_erf, UNARY_ERF, 14, {0, 0}},
     {&operator_gelu, UNARY_GELU, 14, {0, 0}},
     {&operator_quantize, UNARY_QUANTIZE, 6, {0, 0}},
     {&operator_dequantize, UNARY_DEQUANTIZE, 2, {0, 0}},

@@ -15,7 +15,7 @@ struct value *constant(struct value *near, tarsia_type type, tarsia_shape shape,
     tarsia_tensor tensor = {.type = type, .shape = shape};
     tensor.data_bytes = tarsia_tensor_bytes(&tensor);
     void *copy = sketch_allocate(sketch, tensor.data_bytes, 1);
-    if (copy != NULL && tensor.data_bytes != 0) {
+    if (copy != NULL && data != NULL) {
         memcpy(copy, data, tensor.data_bytes);
     }
     tensor.data = copy;

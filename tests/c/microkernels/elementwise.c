@@ -186,6 +186,8 @@ static float naive_unary(enum unary_function function, float factor, float value
         return (float)log(precise);
     case UNARY_SOFTPLUS:
         return (float)(precise > 40 ? precise : log1p(exp(precise)));
+    case UNARY_ERF:
+        return (float)erf(precise);
     case UNARY_GELU:
         return (float)(precise / 2 * erfc(-precise / sqrt(2)));
     case UNARY_APPROXIMATE_GELU:
@@ -212,7 +214,7 @@ static float tolerance_of(enum unary_function function) {
     const bool is_approximate = function == UNARY_ELU || function == UNARY_HARD_SWISH ||
                                 function == UNARY_LOGISTIC || function == UNARY_TANH ||
                                 function == UNARY_EXP || function == UNARY_LOG ||
-                                function == UNARY_SOFTPLUS;
+                                function == UNARY_SOFTPLUS || function == UNARY_ERF;
     return is_approximate ? function_tolerance : 0;
 }
 

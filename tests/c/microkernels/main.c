@@ -68,6 +68,7 @@ static const struct check checks[] = {
     {"exp", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_EXP},
     {"log", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_LOG},
     {"softplus", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_SOFTPLUS},
+    {"erf", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_ERF},
     {"gelu", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_GELU},
     {"approximate gelu", ENTRY(elementwise), check_unary, ELEMENTS_FLOAT, UNARY_APPROXIMATE_GELU},
     {"sum of floats", ENTRY(reducing), check_reduction, ELEMENTS_FLOAT, REDUCING_SUM},
@@ -125,7 +126,7 @@ static const struct check checks[] = {
 
 // Every member of these tables is a pointer.
 _Static_assert(sizeof(struct microkernels) == 17 * sizeof(void *), "a new family needs a check");
-_Static_assert(sizeof(struct elementwise) == 33 * sizeof(void *), "a new function needs a check");
+_Static_assert(sizeof(struct elementwise) == 34 * sizeof(void *), "a new function needs a check");
 
 // One check of one instruction set.
 struct job {

@@ -82,6 +82,8 @@ static ALWAYS_INLINE floats apply_unary(enum unary_function function, floats fac
         return logarithm(value);
     case UNARY_SOFTPLUS:
         return softplus(value);
+    case UNARY_ERF:
+        return error_function(value);
     case UNARY_GELU:
         return gelu(value);
     case UNARY_APPROXIMATE_GELU:
@@ -312,6 +314,10 @@ static void map_softplus(const struct element_block *block,
     map(block, values, unary(UNARY_SOFTPLUS));
 }
 
+static void map_erf(const struct element_block *block, const struct element_parameters *values) {
+    map(block, values, unary(UNARY_ERF));
+}
+
 static void map_gelu(const struct element_block *block, const struct element_parameters *values) {
     map(block, values, unary(UNARY_GELU));
 }
@@ -354,6 +360,7 @@ const struct elementwise ISA_SYMBOL(elementwise) = {
     .unary[UNARY_EXP] = map_exp,
     .unary[UNARY_LOG] = map_log,
     .unary[UNARY_SOFTPLUS] = map_softplus,
+    .unary[UNARY_ERF] = map_erf,
     .unary[UNARY_GELU] = map_gelu,
     .unary[UNARY_APPROXIMATE_GELU] = map_approximate_gelu,
     .unary[UNARY_QUANTIZE] = map_quantize,

@@ -137,6 +137,20 @@ static ALWAYS_INLINE floats hyperbolic_tangent(floats value) {
     return select_negative(value, negative, negate(negative));
 }
 
+// tanh(x p(x^2)), fitted to a relative error of 2e-7 up to 4. From there on both round to 1.
+static ALWAYS_INLINE floats error_function(floats value) {
+    static const float coefficients[] = {1.41855267e-07F,  -5.66852168e-06F, 8.76375561e-05F,
+                                         -0.000619785103F, -0.000191830492F, 0.102769054F,
+                                         1.12837923F};
+    const floats square = floats_at_most(floats_multiply(value, value), floats_splat(16));
+    floats factor = floats_splat(coefficients[0]);
+    UNROLL
+    for (size_t index = 1; index < COUNT_OF(coefficients); index++) {
+        factor = floats_multiply_add(floats_splat(coefficients[index]), factor, square);
+    }
+    return hyperbolic_tangent(floats_multiply(value, factor));
+}
+
 static ALWAYS_INLINE floats elu(floats value) {
     return select_negative(value, exp_minus_one(negative_magnitude(value)), value);
 }
