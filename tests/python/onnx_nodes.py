@@ -98,8 +98,10 @@ def compare(case, found, expected):
             np.testing.assert_array_equal(ours, theirs)
         else:
             wide = np.result_type(np.float64, theirs.dtype if theirs.dtype.kind == "c" else float)
+            # As in onnx's own runner: the cases' tolerance is less than one step of a bfloat16.
+            rtol = max(case.rtol, 2**-6) if theirs.dtype.name == "bfloat16" else case.rtol
             np.testing.assert_allclose(
-                ours.astype(wide), theirs.astype(wide), rtol=case.rtol, atol=case.atol
+                ours.astype(wide), theirs.astype(wide), rtol=rtol, atol=case.atol
             )
 
 

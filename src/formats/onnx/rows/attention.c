@@ -194,9 +194,6 @@ static struct value *lower_attention(struct onnx_node *node) {
         return INVALID(node, "expected past keys with past values and no nonpad_kv_seqlen, or no "
                              "past, found a mixture");
     }
-    if (exact_input(node, QUERIES)->tensor.type == TARSIA_BFLOAT16) {
-        return REFUSE(node, "expected float16, float32 or float64, found bfloat16");
-    }
     // The softmax is in float32, or in float64 if the queries are.
     has_attribute(node, "softmax_precision");
     struct value *queries = heads_first(node, input_at(node, QUERIES), "q_num_heads");
