@@ -35,16 +35,19 @@ list(FILTER bookkeeping_sources EXCLUDE REGEX
      "/src/((backends/cpu|ops|plan)/|runtime/(${running})[.]|schedule/(${searching})[.])")
 # So are checks, and the plain kernels of operators that the CPU backend always takes over.
 set(checking "attributes|catalog|check|control|fingerprint|indices|neuron_check|reduced|shapes|spatial|view")
-set(replaced "attention|backward_[a-z]+|layer_norm|reshape")
+set(replaced "attention|backward_[a-z]+|batch_matmul|convolution|layer_norm|losses|optimizers|pooling|reshape|transpose_conv")
+# And operators that leave their loops to others, or that no model spends its time in.
+set(delegating "blocks|extend|generate|join|lstm|recurrence|strided_slice")
+set(rare "determinant|lookup|lstm_basic|projection|reduce_window|segment|unpooling")
 set(plain_sources ${library_sources})
 list(FILTER plain_sources INCLUDE REGEX
-     "/src/(ops/(${checking}|${replaced})|plan/(classify|problem|validate))[.]")
+     "/src/(ops/(${checking}|${replaced}|${delegating}|${rare})|backends/cpu/(cpu|matrix|unary)|plan/(classify|problem|validate))[.]")
 list(APPEND bookkeeping_sources ${plain_sources})
 set_source_files_properties(${bookkeeping_sources} PROPERTIES COMPILE_OPTIONS "${smallest_options}")
 
 # These leave their inner loops to the compiler's vectoriser.
 set(looping_sources ${library_sources})
-list(FILTER looping_sources INCLUDE REGEX "/src/ops/(cast|cell|copying|gather|lstm|numbers|recurrence_steps|routines)")
+list(FILTER looping_sources INCLUDE REGEX "/src/ops/(cast|cell|copying|gather|lstm_integer|lstm_real|numbers|recurrence_steps|routines)")
 set_source_files_properties(${looping_sources} PROPERTIES COMPILE_OPTIONS "${vectorising_options}")
 
 add_library(tarsia_objects OBJECT ${library_sources})

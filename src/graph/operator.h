@@ -23,8 +23,8 @@ struct attribute_bytes {
 // a float, an attribute_list or an attribute_bytes.
 struct attribute_field {
     const char *name; // NULL ends an array of fields
-    tarsia_attribute_kind kind;
-    size_t offset;
+    uint16_t kind; // a tarsia_attribute_kind; there are hundreds of these rows
+    uint16_t offset;
     int32_t lowest; // the range of an integer
     int32_t highest;
     int32_t default_integer;
@@ -114,9 +114,9 @@ struct operator_descriptor {
     struct operator_manual manual;
     // The verifier checks the counts, and that only inputs from min_inputs on are left out; with a
     // max_inputs of ANY_COUNT none may be.
-    size_t min_inputs;
-    size_t max_inputs;
-    size_t output_count; // with ANY_COUNT, `infer` checks it
+    uint32_t min_inputs;
+    uint32_t max_inputs;
+    uint32_t output_count; // with ANY_COUNT, `infer` checks it
     unsigned traits;
     enum control_kind control;
     // INPUT_BITs of the inputs whose values `infer` reads; they have data if present. If one is
@@ -126,8 +126,8 @@ struct operator_descriptor {
     uint32_t float16_inputs;
     bool uses_routines; // `run` spends its time in call->routines
 
+    uint16_t attribute_bytes;
     const struct attribute_field *fields; // NULL if there are no attributes
-    size_t attribute_bytes;
 
     // Checks types, ranks, dimensions, quantisation and attributes, and writes the outputs' shapes,
     // which the verifier then checks for size. Fails with TARSIA_UNSUPPORTED for a valid node that

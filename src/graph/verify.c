@@ -54,12 +54,12 @@ static tarsia_status check_counts(const struct graph_node *node, tarsia_error *e
         const char *limit = too_few ? "at least " : "at most ";
         return FAIL(error, TARSIA_INVALID_MODEL, "expected %s%zu inputs, found %zu",
                     descriptor->min_inputs == descriptor->max_inputs ? "" : limit,
-                    too_few ? descriptor->min_inputs : descriptor->max_inputs, inputs);
+                    (size_t)(too_few ? descriptor->min_inputs : descriptor->max_inputs), inputs);
     }
     if (descriptor->output_count != ANY_COUNT &&
         node->description.outputs.count != descriptor->output_count) {
         return FAIL(error, TARSIA_INVALID_MODEL, "expected %zu outputs, found %zu",
-                    descriptor->output_count, node->description.outputs.count);
+                    (size_t)descriptor->output_count, node->description.outputs.count);
     }
     return TARSIA_OK;
 }
