@@ -38,8 +38,10 @@ endfunction()
 add_kernels(generic HEADERS generic
             SOURCES ${vector_sources} common/integer_gemm.c generic/lookup.c common/routines.c)
 target_compile_options(tarsia_generic PRIVATE ${compact_options})
-# Where nearly every CPU has kernels of its own, the portable ones are expanded for convolutions only.
+# Where nearly every CPU has kernels of its own, the portable ones are expanded only for convolutions
+# with packed weights.
 if(NOT architecture STREQUAL "other")
+  target_compile_definitions(tarsia_generic PRIVATE KERNELS_ARE_FALLBACK)
   set(rolled_sources ${vector_sources} common/routines.c)
   list(FILTER rolled_sources EXCLUDE REGEX "gemm|depthwise|winograd")
   list(TRANSFORM rolled_sources PREPEND ${kernel_folder}/)

@@ -38,7 +38,7 @@ set(checking "attributes|catalog|check|control|fingerprint|indices|neuron_check|
 set(replaced "attention|backward_[a-z]+|batch_matmul|convolution|layer_norm|losses|optimizers|pooling|reshape|transpose_conv")
 # And operators that leave their loops to others, or that no model spends its time in.
 set(delegating "blocks|extend|generate|join|lstm|recurrence|strided_slice")
-set(rare "determinant|lookup|lstm_basic|projection|reduce_window|segment|unpooling")
+set(rare "determinant|lookup|lstm_basic|projection|reduce_window|segment")
 set(plain_sources ${library_sources})
 list(FILTER plain_sources INCLUDE REGEX
      "/src/(ops/(${checking}|${replaced}|${delegating}|${rare})|backends/cpu/(cpu|matrix|unary)|plan/(classify|problem|validate))[.]")

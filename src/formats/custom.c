@@ -130,9 +130,9 @@ tarsia_status tarsia_graph_add_operator(tarsia_graph *graph, const tarsia_custom
     }
     entry->descriptor = (struct operator_descriptor){
         .name = name,
-        .min_inputs = custom->min_inputs,
-        .max_inputs = custom->max_inputs,
-        .output_count = custom->output_count,
+        .min_inputs = (uint32_t)custom->min_inputs,
+        .max_inputs = (uint32_t)custom->max_inputs,
+        .output_count = (uint32_t)custom->output_count,
         .traits = custom->is_pure ? 0 : OPERATOR_IMPURE,
         .static_inputs = custom->static_inputs,
         .fields = fields,

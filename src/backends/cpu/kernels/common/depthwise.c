@@ -252,6 +252,9 @@ static void convolve_bytes(const struct sliding_row *row, const struct depthwise
 // The narrow shapes are the phases of a strided convolution's gradient.
 static void convolve_plain(const struct sliding_row *row, const struct plain_filter *plain) {
     const struct filter filter = {*plain, LANES};
+#if defined(KERNELS_ARE_FALLBACK)
+    convolve_variant(row, filter, (struct variant){ELEMENTS_FLOAT, false, {0, 0}});
+#else
     if (has_shape(row, 1, 1)) {
         convolve_variant(row, filter, (struct variant){ELEMENTS_FLOAT, false, {1, 1}});
     } else if (has_shape(row, 2, 1)) {
@@ -259,6 +262,7 @@ static void convolve_plain(const struct sliding_row *row, const struct plain_fil
     } else {
         convolve(row, filter, ELEMENTS_FLOAT, false);
     }
+#endif
     convolve_rest(row, filter, ELEMENTS_FLOAT, false);
 }
 
