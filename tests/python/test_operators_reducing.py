@@ -134,3 +134,11 @@ def test_int8_enlargement_stays_inside_the_image(check):
     source = variable(np.full((1, 1, 2, 1), -7, np.int8), Encoding(1))
     node = Node("RESIZE_BILINEAR", [source, indices([1, 4000])], result_like(source))
     check.agrees(node, expected=np.full((1, 1, 4000, 1), -7, np.int8))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("operator", "sign"), [("REDUCE_MAX", -1), ("REDUCE_MIN", 1)])
+def test_an_extreme_starts_from_a_finite_float(check, operator, sign, axis):
+    values = np.full((19, 37), sign * np.inf, np.float32)
+    values[3, 20] = 5
+    check.agrees(Node(operator, [variable(values), indices([axis])], Tensor(np.float32)))
