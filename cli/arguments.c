@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "boxes.h"
 #include "report.h"
 #include "tarsia/program.h"
 #include "text.h"
@@ -20,6 +21,8 @@ enum {
     HELP_COLUMN = 25,
     WIDE_HELP_COLUMN = 31,
 };
+
+static const float default_threshold = 0.5F;
 
 static const struct option_row *find_given(const struct arguments *arguments, unsigned groups) {
     for (const struct option_row *row = option_rows; row->name != NULL; row++) {
@@ -104,6 +107,13 @@ static bool apply_value(const struct option_row *row, const char *value,
         return parse_placement(row->key, option, value, &arguments->placement);
     case KEY_LABELS:
         arguments->labels = value;
+        return true;
+    case KEY_THRESHOLD:
+        return parse_score(option, value, &arguments->threshold);
+    case KEY_BOXES:
+        return parse_choice(option, value, box_order_name, &arguments->box_order);
+    case KEY_DRAW:
+        arguments->drawing = value;
         return true;
     case KEY_ISA:
         arguments->isa = value;
@@ -239,6 +249,7 @@ bool arguments_parse(const struct command *command, int count, char **words,
         .forms.named = allocate((size_t)count, sizeof(*arguments->forms.named)),
         .train = train_arguments_make((size_t)count),
         .top = DEFAULT_TOP,
+        .threshold = default_threshold,
         .runs = DEFAULT_RUNS,
         .warmup_runs = DEFAULT_WARMUP_RUNS,
     };

@@ -49,6 +49,9 @@ struct arguments {
     const char *output_folder;
     const char *labels;
     int32_t top;
+    float threshold;
+    size_t box_order; // a place among box_order_name's
+    const char *drawing;
 
     int32_t runs;
     int32_t warmup_runs;

@@ -140,6 +140,13 @@ bool parse_fusion(const char *option, const char *text, tarsia_fusion *fusion) {
     return FAIL("%s: expected all, epilogues or none, found '%s'", option, text);
 }
 
+bool parse_score(const char *option, const char *text, float *score) {
+    char *end = NULL;
+    *score = strtof(text, &end);
+    return (*end == '\0' && *score >= 0 && *score <= 1) ||
+           FAIL("%s: expected a number from 0 to 1, found '%s'", option, text);
+}
+
 bool parse_seconds(const char *option, const char *text, double *seconds) {
     char *end = NULL;
     *seconds = strtod(text, &end);

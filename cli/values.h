@@ -44,6 +44,9 @@ bool parse_memory_goal(const char *option, const char *text, tarsia_options *opt
 
 bool parse_fusion(const char *option, const char *text, tarsia_fusion *fusion);
 
+// From 0 to 1
+bool parse_score(const char *option, const char *text, float *score);
+
 // Above 0: "0.5"
 bool parse_seconds(const char *option, const char *text, double *seconds);
 

@@ -1,0 +1,16 @@
+// Shows and saves the outputs of a run.
+#ifndef TARSIA_CLI_OUTPUTS_H
+#define TARSIA_CLI_OUTPUTS_H
+
+#include "classes.h"
+
+// Each output's top classes, or else a summary of its values.
+void print_outputs(const struct runner *runner, const struct rankings *rankings);
+
+// The member "outputs".
+void json_outputs(struct json *json, const struct runner *runner, const struct rankings *rankings);
+
+// As FOLDER/0.npy, FOLDER/1.npy, ...
+bool save_outputs(const struct runner *runner, const char *folder);
+
+#endif
