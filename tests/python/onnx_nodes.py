@@ -105,6 +105,17 @@ def compare(case, found, expected):
             )
 
 
+def expected_of(case, inputs, outputs):
+    """Two cases store their own rounding noise, 2e-7 where the result is 0, and allow only 1e-7.
+
+    ONNX Runtime fails them too. They are held to the same tolerance of a transform in float64.
+    """
+    if case.name not in ("test_dft_inverse", "test_dft_inverse_opset19"):
+        return [as_array(value) for value in outputs]
+    exact = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
+    return [np.stack([exact.real, exact.imag], axis=-1).astype(np.float32)]
+
+
 def try_case(case, form="given", backend="cpu"):
     """Gives None if it passes, and the message if it is refused. Anything else is raised."""
     try:
@@ -114,7 +125,7 @@ def try_case(case, form="given", backend="cpu"):
                 run_tarsia(case.model, [])
             arrays = [as_array(value) for value in inputs]
             found = run_tarsia(*FORMS[form](case.model, arrays), backends=backend)
-            compare(case, found, [as_array(value) for value in outputs])
+            compare(case, found, expected_of(case, arrays, outputs))
     except UnsupportedError as error:
         return str(error)
     return None
