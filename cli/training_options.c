@@ -42,9 +42,16 @@ static bool find_output_index(const struct entry *entry, size_t *index) {
                 name == NULL ? "" : name);
 }
 
+// The loss of a float16 output is on what it is cast from.
+static bool is_narrowing(const tarsia_graph *graph, const tarsia_node *node) {
+    return strcmp(node->operator_name, "cast") == 0 &&
+           tarsia_graph_tensor(graph, node->outputs.ids[0])->type == TARSIA_FLOAT16;
+}
+
 static bool comes_from_softmax(const tarsia_graph *graph, int32_t tensor) {
     const tarsia_node *node = tarsia_graph_node(graph, tarsia_graph_tensor_producer(graph, tensor));
-    while (node != NULL && (strcmp(node->operator_name, "reshape") == 0 ||
+    while (node != NULL && (is_narrowing(graph, node) ||
+strcmp(node->operator_name, "reshape") == 0 ||
                             strcmp(node->operator_name, "squeeze") == 0 ||
                             strcmp(node->operator_name, "expand_dims") == 0)) {
         node = tarsia_graph_node(graph, tarsia_graph_tensor_producer(graph, node->inputs.ids[0]));

@@ -402,7 +402,8 @@ def test_external_data_comes_inside(network, one_file, tmp_path):
     options = TrainOptions(trainable=trainable(last_operators=1))
     exported = checked_export(disturb(Trainer(library(), path, options)))
     assert b"location" not in exported.SerializeToString()
-    assert path.stat().st_size > 0 and len(list(tmp_path.iterdir())) > 1
+    assert path.stat().st_size > 0
+    assert len(list(tmp_path.iterdir())) > 1
 
 
 def test_a_file_beyond_2_gib_is_refused_before_anything_is_written(tmp_path):
@@ -449,6 +450,17 @@ def test_the_command_trains_a_real_model(space, corpus, head):
     assert list(predictions(exported, samples(model, len(CLASSES))).argmax(1)) == list(CLASSES)
     assert head or kinds(exported) == kinds(model)
     assert head or initializers(exported)["Parameter193"].shape == (16, 4, 4, 10)
+
+
+def test_the_command_sees_the_softmax_of_a_float16_model(space):
+    net = Network((6,), dtype=np.float16)
+    net.apply("Softmax", net.gemm("fc", "x", 6, 4))
+    model = net.model(4)
+    words = arrays(space, model)
+    space.write("y.npy", np.eye(4, dtype=np.float32)[CLASSES])
+    chances = predictions(model, samples(model, len(CLASSES)))[np.arange(len(CLASSES)), CLASSES]
+    loss = space.json("train", *words)["epochs"][0]["loss"]
+    assert loss == pytest.approx(-np.log(np.float64(chances)).mean(), rel=1e-2)
 
 
 def test_the_command_resumes(space):
@@ -503,7 +515,8 @@ def test_a_damaged_normalisation_is_named(space, text):
 def test_another_format_is_refused_before_training(space, options, message):
     words = ["train", *arrays(space, waves()), "--checkpoint", "saved", *options]
     result = space.call(*words, check=False)
-    assert result.returncode != 0 and message in result.stderr
+    assert result.returncode != 0
+    assert message in result.stderr
     assert not {"saved", options[1]} & {path.name for path in space.folder.iterdir()}
 
 
@@ -526,5 +539,6 @@ def test_other_commands_write_no_onnx_model(space, words):
     path = arrays(space, waves())[0]
     result = space.call(words[0], path, *words[1:], check=False)
     assert result.returncode == 1
-    assert "expected a .tflite" in result.stderr and "an onnx" in result.stderr.lower()
+    assert "expected a .tflite" in result.stderr
+    assert "an onnx" in result.stderr.lower()
     assert not list(space.folder.glob("out.*"))

@@ -17,6 +17,7 @@ tarsia_status onnx_find_open_inputs(const struct onnx_source *source, uint8_t *o
                                     tarsia_error *error);
 
 // As export_model, for a request that changes only open inputs. `replaced_layer` is as a trainee's.
+// Once it has begun to write, only the writer and the allocator can fail.
 tarsia_status onnx_export(const struct onnx_source *source, const struct export_request *request,
                           int32_t replaced_layer, tarsia_write_function write, void *context,
                           tarsia_error *error);
