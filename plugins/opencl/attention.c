@@ -94,6 +94,7 @@ void root_attention(struct recipe *recipe, const tarsia_backend_node *node) {
     define(recipe, "HAS_BIASES", node->inputs[BIASES].tensor != NULL);
     define(recipe, "HAS_MASK", node->inputs[MASK].tensor != NULL);
     define(recipe, "MASKS_TRUE", integer_attribute(node, "masks_true") != 0);
+    define(recipe, "CLEARS_NAN", integer_attribute(node, "clears_nan") != 0);
     for (size_t input = 0; input < INPUTS; input++) {
         if (node->inputs[input].tensor != NULL) {
             add_input(recipe, node, input);

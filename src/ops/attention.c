@@ -172,9 +172,11 @@ static void attend(const struct operator_call *call, const struct head *heads, s
         weights[key] = exp(weights[key] - peak);
         total += weights[key];
     }
+    const struct attention_attributes *attributes = call->attributes;
+    const bool is_cleared = attributes->clears_nan && isnan(total);
     for (size_t index = 0; index < values->depth; index++) {
         double sum = 0;
-        for (size_t key = 0; key < values->tokens; key++) {
+        for (size_t key = 0; !is_cleared && key < values->tokens; key++) {
             sum += weights[key] / total * real_at(values, key, index);
         }
         results[index] = (float)sum;
@@ -227,6 +229,7 @@ static const struct attribute_field fields[] = {
     REAL_FIELD(attention_attributes, scale, 1),
     REAL_FIELD(attention_attributes, filler, 0),
     FLAG_FIELD(attention_attributes, masks_true),
+    FLAG_FIELD(attention_attributes, clears_nan),
     END_OF_FIELDS,
 };
 
@@ -235,7 +238,7 @@ const struct operator_descriptor operator_attention = {
     .manual = {"queries, keys, values, [biases], [a bool mask]",
                "float32; a layout orders the last three axes, heads, tokens and depth; a score is "
                "`scale` times the product plus the bias, or `filler` where the mask equals "
-               "`masks_true`"},
+               "`masks_true`; with `clears_nan` a query whose softmax is NaN gets zeros"},
     .min_inputs = ATTENTION_BIASES,
     .max_inputs = ATTENTION_INPUTS,
     .output_count = 1,

@@ -29,6 +29,7 @@ struct attention_attributes {
     float scale;
     float filler;
     int32_t masks_true; // otherwise a false masks
+    int32_t clears_nan; // a query whose softmax is NaN, as when it sees no key, gets zeros
 };
 
 // Biases and masks have a row for each query, or one for all, whose depth is the keys.

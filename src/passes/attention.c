@@ -103,6 +103,29 @@ static bool pass_mask(struct match *match, int32_t *tensor) {
     return false;
 }
 
+// PyTorch follows a masked softmax by where(weights != weights, 0, weights). Gives the softmax,
+// with or without that, or NULL.
+static const struct graph_node *find_softmax(struct match *match, int32_t tensor) {
+    const struct graph_node *choice = find_step(match, tensor, &operator_select_v2);
+    if (choice == NULL) {
+        return find_step(match, tensor, &operator_softmax);
+    }
+    const int32_t *inputs = choice->description.inputs.ids;
+    const int32_t weights = inputs[2];
+    const int32_t tester = match->graph->tensors[inputs[0]].producer;
+    const struct graph_node *test = tester != TARSIA_NONE ? &match->graph->nodes[tester] : NULL;
+    const struct graph_node *softmax = find_movable_producer(match->graph, weights);
+    const size_t guard_reads = 3;
+    float filler = 0;
+    match->attributes.clears_nan =
+        test != NULL && test->descriptor == &operator_not_equal && match->reads[inputs[0]] == 1 &&
+        test->description.inputs.ids[0] == weights && test->description.inputs.ids[1] == weights &&
+        match->reads[weights] == guard_reads && softmax != NULL &&
+        softmax->descriptor == &operator_softmax && read_scalar(match->graph, inputs[1], &filler) &&
+        filler == 0 && shape_equal(shape_of(match->graph, weights), shape_of(match->graph, tensor));
+    return match->attributes.clears_nan ? softmax : NULL;
+}
+
 // The product of which `tensor` is a multiple, or NULL.
 static const struct graph_node *find_product(struct match *match, int32_t tensor) {
     float scale = match->attributes.scale;
@@ -162,7 +185,7 @@ static bool take_inputs(struct match *match, const struct graph_node *first,
 static const struct graph_node *find_attention(struct match *match, const struct graph_node *node) {
     const tarsia_graph *graph = match->graph;
     const int32_t weights = node->description.inputs.ids[0];
-    const struct graph_node *softmax = find_step(match, weights, &operator_softmax);
+    const struct graph_node *softmax = find_softmax(match, weights);
     const tarsia_shape *scores = shape_of(graph, weights);
     const tarsia_shape *output = shape_of(graph, node->description.outputs.ids[0]);
     // Scores that serve several heads of values would be computed for each.

@@ -208,6 +208,19 @@ def attention(c):
     c.nodes = a.nodes
 
 
+@family(2, "attention")
+def guarded_attention(c):
+    """The first query sees no key, and its NaNs become zeros."""
+    a = Attention(c.draw, 19, c.turn(70, 5))
+    a.heads, a.depth, a.value_depth = (2,), 8, 5
+    is_seen = np.tri(a.queries, a.keys, -1, dtype=bool)
+    weights = a("SOFTMAX", a("ADD", a.scores(), np.where(is_seen, 0, -np.inf)), beta=1)
+    is_nan = a("NOT_EQUAL", weights, weights)
+    is_nan.dtype = np.dtype(bool)
+    a.mix(a("SELECT_V2", is_nan, 0, weights))
+    c.nodes = a.nodes
+
+
 # ---- Images ----
 
 

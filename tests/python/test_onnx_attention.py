@@ -4,8 +4,9 @@ import json
 
 import numpy as np
 import pytest
+from cli_workspace import space  # noqa: F401
 from onnx.reference import ReferenceEvaluator
-from onnx_support import assert_close, check, model_of, node, reals, run_tarsia
+from onnx_support import assert_close, check, model_of, node, operators_of, reals, run_tarsia
 
 from bench.libtarsia import TarsiaError
 
@@ -61,6 +62,27 @@ def test_attention_shows_its_scores(seed):
     attributes |= {"softcap": 1.5, "qk_matmul_output_mode": 1 + seed % 3}
     outputs = "y keys values scores"
     check_by_reference([node("Attention", names, outputs, **attributes)], inputs, outputs)
+
+
+@pytest.mark.parametrize("filler", [0, 1])
+@pytest.mark.parametrize("keys", [7, 110])
+def test_pytorchs_guard_against_nan_joins_the_kernel(space, keys, filler):
+    inputs = {"q": reals(0, 2, 20, 8), "k": reals(1, 2, 8, keys), "v": reals(2, 2, keys, 5)}
+    inputs["b"] = reals(3, 20, keys)
+    inputs["b"][1] = inputs["b"][2, :-1] = -np.inf
+    inputs["b"][3, 2], inputs["b"][4, -1] = np.nan, np.inf
+    nodes = [
+        node("MatMul", "q k", "products"),
+        node("Add", "products b", "scores"),
+        node("Softmax", "scores", "weights"),
+        node("IsNaN", "weights", "undefined"),
+        node("Where", "undefined filler weights", "guarded"),
+        node("MatMul", "guarded v"),
+    ]
+    constants = {"filler": np.float32(filler)}
+    check(nodes, inputs, constants=constants)
+    operators = operators_of(space, model_of(nodes, inputs, constants=constants))
+    assert (operators == ["attention"]) == (filler == 0)
 
 
 @pytest.mark.parametrize("seed", range(12))

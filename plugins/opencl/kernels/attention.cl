@@ -136,7 +136,8 @@ KERNEL attention(PARAMETERS) {
     EACH_ROW {
         EACH_VECTOR {
             if (first_query + row < query_count && COLUMN < columns) {
-                store(ARGUMENTS, sums[row][vector] / totals[row],
+                const bool is_cleared = CLEARS_NAN && !(totals[row] > 0.0f);
+                store(ARGUMENTS, is_cleared ? (float4)0.0f : sums[row][vector] / totals[row],
                       head * query_count + first_query + row, COLUMN, columns - COLUMN);
             }
         }

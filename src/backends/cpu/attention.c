@@ -186,6 +186,12 @@ static void finish_block(const struct block *block, unsigned char *output, size_
     block->attention->moves->transpose(
         &(struct float_rows){(const unsigned char *)sums->data, sums->width * sizeof(float), output,
                              pixel_stride, sums->rows, block->query_count});
+    const struct attention_attributes *attributes = block->attention->node->attributes;
+    for (size_t query = 0; attributes->clears_nan && query < block->query_count; query++) {
+        if (!(block->softmax.totals[query] > 0)) {
+            memset(output + query * pixel_stride, 0, sums->rows * sizeof(float));
+        }
+    }
 }
 
 static void run_head(const struct kernel_call *call, int32_t batch, int32_t row) {
