@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 from cli_workspace import space  # noqa: F401
 from onnx import TensorProto
-from onnx_support import assert_close, check, model_of, node, operators_of, reals, run_oracle, run_tarsia
+from onnx_support import (
+    assert_close,
+    check,
+    model_of,
+    node,
+    operators_of,
+    reals,
+    run_oracle,
+    run_tarsia,
+)
 
 pytestmark = pytest.mark.usefixtures("binary")
 
@@ -23,7 +32,10 @@ def test_convolutions(seed):
         attributes["pads"] = random.integers(0, 4, 2 * count).tolist()
         attributes["dilations"] = random.integers(1, 3, count).tolist()
     inputs = {"x": reals(seed, 2, groups * depth, *random.integers(7, 11, count))}
-    weights = {"w": reals(1, groups * width, depth, *random.integers(1, 5, count)), "b": reals(2, groups * width)}
+    weights = {
+        "w": reals(1, groups * width, depth, *random.integers(1, 5, count)),
+        "b": reals(2, groups * width),
+    }
     nodes = [node("Conv", "x w b" if seed % 3 else "x w", **attributes)]
     check(nodes, inputs, constants=weights)
     check(nodes, {**inputs, **weights})
@@ -97,7 +109,12 @@ def test_shape_arithmetic_leaves_no_step(space):
         node("Reshape", "x sizes", "v"),
         node("Exp", "v"),
     ]
-    constants = {"last": np.int64(-1), "two": np.float32(2), "zero": np.int64([0]), "rest": np.int64([-1])}
+    constants = {
+        "last": np.int64(-1),
+        "two": np.float32(2),
+        "zero": np.int64([0]),
+        "rest": np.int64([-1]),
+    }
     check(nodes, X, constants=constants)
     model = model_of(nodes, X, constants=constants, symbolic=True)
     assert set(operators_of(space, model, X)) - {"reshape"} == {"exp"}
@@ -112,6 +129,27 @@ def test_float16_is_computed_in_float32_and_rounded_where_a_model_casts():
     found = run_tarsia(model_of(nodes, half, constants=constants), half.values())
     assert_close(found, [exact.astype(np.float16)], tolerance=2e-3)
 
-    nodes = [node("Cast", "x", "h", to=TensorProto.FLOAT16), node("Cast", "h", to=TensorProto.FLOAT)]
+    nodes = [
+        node("Cast", "x", "h", to=TensorProto.FLOAT16),
+        node("Cast", "h", to=TensorProto.FLOAT),
+    ]
     rounded = X["x"].astype(np.float16).astype(np.float32)
     assert_close(run_tarsia(model_of(nodes, X), X.values()), [rounded], tolerance=0)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_broadcasts_along_some_leading_axes_have_fast_kernels(space, seed):
+    random = np.random.default_rng(seed)
+    shape = random.integers(2, 5, 5 + seed % 3)
+    shape[-3:] *= 1 + seed % 2 * 3
+    parts = np.where(random.random((2, len(shape))) < 0.5, 1, shape)
+    inputs = {"a": reals(0, *shape), "b": reals(1, *parts[0]), "c": reals(2, *parts[1, 1:])}
+    nodes = [
+        node("Neg", "b", "negative"),
+        node("Mul", "a negative", "product"),
+        node("Less", "c product", "is_less"),
+        node("Where", "is_less product c"),
+    ]
+    check(nodes, inputs)
+    plan = space.json("plan", space.write("m.onnx", model_of(nodes, inputs).SerializeToString()))
+    assert {step["backend"] for step in plan["steps"]} == {"cpu"}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/allocator.h"
+#include "ops/products.h"
 
 enum {
     REPEATED_BYTES = 512,
@@ -11,14 +12,28 @@ enum {
 };
 
 struct element_map {
+    const struct operator_call *node;
     element_function *function;
     struct element_parameters parameters;
     size_t input_count;
+    struct extent output;
     struct extent inputs[MOST_RULE_INPUTS];
     bool is_scalar[MOST_RULE_INPUTS];
     size_t input_bytes[MOST_RULE_INPUTS]; // of an element
     size_t output_bytes;
 };
+
+// From rank 5 a batch is several axes, and an input may be broadcast along only some of them.
+static int32_t input_batch(const struct element_map *map, size_t index, int32_t batch) {
+    const struct extent *extent = &map->inputs[index];
+    if (extent->batches == 1 || extent->batches == map->output.batches) {
+        return extent->batches == 1 ? 0 : batch;
+    }
+    const size_t first_row = broadcast_matrix(&map->node->inputs[index].tensor->shape,
+                                              &map->node->outputs[0].tensor->shape,
+                                              (size_t)batch * (size_t)map->output.rows);
+    return (int32_t)(first_row / (size_t)extent->rows);
+}
 
 // Where an input's part of an output row starts. It stands still along broadcast axes.
 static const unsigned char *input_row(const struct kernel_call *call, size_t index, int32_t batch,
@@ -27,7 +42,7 @@ static const unsigned char *input_row(const struct kernel_call *call, size_t ind
     const struct extent *extent = &map->inputs[index];
     const size_t channel = map->is_scalar[index] ? 0 : (size_t)call->window.channels.begin;
     return image_element(
-        &call->inputs[index], extent->batches == 1 ? 0 : batch, extent->rows == 1 ? 0 : row,
+        &call->inputs[index], input_batch(map, index, batch), extent->rows == 1 ? 0 : row,
         extent->columns == 1 ? 0 : call->window.columns.begin, channel * map->input_bytes[index]);
 }
 
@@ -147,6 +162,8 @@ tarsia_status prepare_elementwise(const struct cpu_request *request,
                                   tarsia_error *error) {
     const struct extent output = extent_of(&request->output->shape);
     struct element_map map = {
+        .node = request->node,
+        .output = output,
         .function = element->function,
         .parameters = element->parameters,
         .input_count = request->node->input_count,
@@ -155,9 +172,6 @@ tarsia_status prepare_elementwise(const struct cpu_request *request,
     for (size_t index = 0; index < map.input_count; index++) {
         const tarsia_shape *shape = &request->node->inputs[index].tensor->shape;
         const struct extent extent = extent_of(shape);
-        if (extent.batches != 1 && extent.batches != output.batches) {
-            return TARSIA_OK;
-        }
         map.inputs[index] = extent;
         map.input_bytes[index] = tarsia_type_bytes(request->node->inputs[index].tensor->type);
         // With one output channel either answer is right; this one lets the pixels join.
