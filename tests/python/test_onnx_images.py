@@ -6,8 +6,9 @@ import subprocess
 
 import numpy as np
 import pytest
+from cli_workspace import space  # noqa: F401
 from onnx.reference import ReferenceEvaluator
-from onnx_support import assert_close, check, model_of, node, reals, run_tarsia
+from onnx_support import assert_close, check, model_of, node, operators_of, reals, run_tarsia
 from session import BINARY
 
 from bench.libtarsia import TarsiaError, UnsupportedError
@@ -235,6 +236,37 @@ def test_transposed_convolution(seed):
     constants = {"w": reals(1, 4, 3, *window["kernel_shape"]), "b": reals(2, 3 * groups)}
     nodes = [node("ConvTranspose", "x w b" if seed % 5 else "x w", group=groups, **window)]
     check(nodes, {"x": reals(seed, 2, 4, *sizes)}, constants=constants)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_depthwise_transposed_convolution(space, seed):
+    random = np.random.default_rng(seed)
+    window, sizes = random_window(random, 1 + seed % 2)
+    window["output_padding"] = random.integers(0, window["strides"]).tolist()
+    multiplier = 1 + seed % 3
+    constants = {"w": reals(1, 4, multiplier, *window["kernel_shape"])}
+    constants["b"] = reals(2, 4 * multiplier)
+    nodes = [node("ConvTranspose", "x w b", group=4, **window)]
+    inputs = {"x": reals(seed, 2, 4, *(size + 2 for size in sizes))}
+    check(nodes, inputs, constants=constants)
+    assert "depthwise_conv_2d" in operators_of(space, model_of(nodes, inputs, constants=constants))
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_volumes_are_convolved_as_images(space, seed):
+    window, sizes = random_window(np.random.default_rng(seed), 3, dilates=seed % 5 != 0)
+    if seed % 5 == 0:
+        del window["pads"]
+        window["auto_pad"] = "SAME_UPPER" if seed % 2 else "SAME_LOWER"
+    groups = [1, 2, 4][seed % 3]
+    inputs = {"x": reals(seed, 2, 4, *sizes)}
+    constants = {"w": reals(1, 8, 4 // groups, *window["kernel_shape"]), "b": reals(2, 8)}
+    if seed % 4 == 3:
+        inputs["w"] = constants.pop("w")
+    nodes = [node("Conv", "x w b", group=groups, **window)]
+    check(nodes, inputs, constants=constants)
+    operators = operators_of(space, model_of(nodes, inputs, constants=constants))
+    assert sum(name.endswith("conv_2d") for name in operators) == 1
 
 
 @pytest.mark.parametrize("groups", [1, 2])

@@ -36,35 +36,36 @@ static struct value *convolve_image(const struct convolution *convolution) {
     return emit_windowed(window, is_same ? NULL : pads, request);
 }
 
-static struct value *group_of(struct value *whole, int64_t axis, int64_t group, int64_t groups) {
-    if (whole == NULL || groups == 1) {
-        return whole;
-    }
-    struct value *size = with_number(&operator_div, size_of(whole, axis), (double)groups);
-    struct value *begin = times(size, integer(whole, group));
-    return sliced(whole, INTEGERS(whole, axis), begin, plus(begin, size), NULL);
-}
-
-// Our operator for volumes has no groups.
-static struct value *convolve_volume(const struct convolution *convolution) {
-    const struct onnx_window *window = &convolution->window;
-    const int64_t groups = convolution->groups;
-    struct value *pixels = padded_pixels(convolution->pixels, convolution->pads, NULL);
-    struct value *filter = transposed(convolution->filter, INTEGERS(pixels, 2, 3, 4, 1, 0));
-    struct value **parts = sketch_allocate(pixels->sketch, (size_t)groups, sizeof(struct value *));
-    for (int64_t group = 0; parts != NULL && group < groups; group++) {
-        parts[group] =
-            emit(&operator_conv_3d,
-                 VALUES(group_of(pixels, -1, group, groups), group_of(filter, -1, group, groups),
-                        group_of(convolution->bias, 0, group, groups)),
-                 SETTINGS({"stride_depth", (double)window->strides[0]},
-                          {"stride_height", (double)window->strides[1]},
-                          {"stride_width", (double)window->strides[2]},
-                          {"dilation_depth", (double)window->dilations[0]},
-                          {"dilation_height", (double)window->dilations[1]},
-                          {"dilation_width", (double)window->dilations[2]}));
-    }
-    return parts != NULL ? joined((struct values){parts, (size_t)groups}, -1) : pixels;
+// The slices that a window meets lie side by side in each group's channels, so that each slice of
+// the result is an image's convolution, which has fast kernels.
+static struct value *convolve_volume(const struct convolution *volume) {
+    const struct onnx_window *window = &volume->window;
+    struct value *pixels = padded_pixels(volume->pixels, volume->pads, NULL);
+    struct value *filter = volume->filter;
+    struct value *taps = size_of(filter, 2);
+    const struct onnx_window depth = {1, .strides = {window->strides[0]},
+                                      .dilations = {window->dilations[0]}};
+    struct value *places = window_places(&depth, size_of(pixels, 1), taps);
+    struct value *batch = size_of(pixels, 0);
+    struct value *slices = size_of(places, 1);
+    struct value *sizes = sizes_of(pixels, 2, 4);
+    struct value *channels = size_of(filter, 1);
+    struct value *stacks =
+        reshaped(gathered(pixels, places, 1), LIST(batch, taps, slices, product_of(sizes),
+                                                   integer(pixels, volume->groups), channels));
+    struct value *zeros = INTEGERS(pixels, 0, 0);
+    const struct convolution image = {
+        .window = {2, .strides = {window->strides[1], window->strides[2]},
+                   .dilations = {window->dilations[1], window->dilations[2]}},
+        .pads = {zeros, zeros},
+        .groups = volume->groups,
+        .pixels = reshaped(moved_axis(stacks, 1, 4),
+                           LIST(times(batch, slices), sizes, times(size_of(pixels, 4), taps))),
+        .filter = reshaped(moved_axis(filter, 2, 1),
+                           LIST(size_of(filter, 0), times(taps, channels), sizes_of(filter, 3, 5))),
+        .bias = volume->bias};
+    struct value *result = convolve_image(&image);
+    return reshaped(result, LIST(batch, slices, sizes_of(result, 1, 4)));
 }
 
 // Our operators take the number of groups from the channels, so the file's must agree with those.

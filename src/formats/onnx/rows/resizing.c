@@ -198,9 +198,11 @@ static struct value *blended(const struct resize *resize, struct value *input,
     if (resize->antialiases || resize->excludes_outside) {
         weights = divided(weights, reduced(&operator_sum, weights, INTEGERS(input, 1), true));
     }
-    struct value *terms = times(gathered(input, place_indices(taps.places, last), axis),
-                                aligned(resize, cast(weights, input->tensor.type), axis));
-    return reduced(&operator_sum, terms, INTEGERS(input, axis + 1), false);
+    // The few taps go outside the many places, so that the innermost loops are long.
+    struct value *places = moved_axis(place_indices(taps.places, last), 1, 0);
+    weights = moved_axis(cast(weights, input->tensor.type), 1, 0);
+    struct value *terms = times(gathered(input, places, axis), aligned(resize, weights, axis));
+    return reduced(&operator_sum, terms, INTEGERS(input, axis), false);
 }
 
 static struct value *resize_axes(const struct resize *resize, struct value *input) {

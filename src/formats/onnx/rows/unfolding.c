@@ -113,6 +113,31 @@ static struct value *spread_image(const struct transposed_layer *layer) {
     return from_pixels(window, with_rank(emit_windowed(window, pads, request), 4));
 }
 
+// With one input channel in each group, as in learned upsampling, columns would be many times the
+// output. Zeros go between the pixels instead, and the mirrored filter slides over them.
+static struct value *spread_depthwise(const struct transposed_layer *layer) {
+    const struct onnx_window *window = &layer->window;
+    struct value *pixels = as_pixels(window, layer->input);
+    const int64_t down = image_entry(window, window->strides, 0, 1);
+    const int64_t across = image_entry(window, window->strides, 1, 1);
+    struct value *spaced =
+        padded(unsqueezed(pixels, INTEGERS(pixels, 2, 4)), INTEGERS(pixels, 0, 0, 0, 0, 0, 0),
+               INTEGERS(pixels, 0, 0, down - 1, 0, across - 1, 0), NULL);
+    spaced = reshaped(spaced, times(shape_of(pixels), INTEGERS(pixels, 1, down, across, 1)));
+    struct value *kernel_sizes = sizes_of(layer->filter, 2, INT64_MAX);
+    struct value *reach = with_number(&operator_sub, window_spans(window, kernel_sizes), 1);
+    struct value *filter =
+        as_pixels(window, reshaped(layer->filter, LIST(INTEGERS(pixels, 1, -1), kernel_sizes)));
+    filter = emit(&operator_reverse, VALUES(filter, INTEGERS(pixels, 1, 2)), NULL);
+    return from_pixels(
+        window,
+        emit(&operator_depthwise_conv_2d,
+             VALUES(padded_pixels(spaced, (struct window_pads){reach, reach}, NULL), filter),
+             SETTINGS({"padding", PADDING_VALID},
+                      {"dilation_height", image_entry(window, window->dilations, 0, 1)},
+                      {"dilation_width", image_entry(window, window->dilations, 1, 1)})));
+}
+
 // A product for each group gives the columns.
 static struct value *spread_columns(const struct transposed_layer *layer) {
     const struct onnx_window *window = &layer->window;
@@ -127,12 +152,18 @@ static struct value *spread_columns(const struct transposed_layer *layer) {
                        reshaped(input, LIST(size_of(input, 0), groups, depth, area)));
     columns = reshaped(columns, LIST(size_of(input, 0), times(size_of(filter, 1), groups),
                                      times(product_of(kernel_sizes), area)));
+    return sum_columns(window, columns, layer->covered, kernel_sizes);
+}
+
+// The output, from planes that have at least all that the windows cover.
+static struct value *trimmed(const struct transposed_layer *layer, struct value *planes) {
+    const struct onnx_window *window = &layer->window;
     struct value *beyond =
-        with_number(&operator_maximum, minus(plus(layer->before, layer->sizes), layer->covered), 0);
+        with_number(&operator_maximum,
+                    minus(plus(layer->before, layer->sizes), sizes_of(planes, 2, INT64_MAX)), 0);
     // Nothing goes before, but a negative size is an amount that fails.
     const struct window_pads pads = {with_number(&operator_minimum, layer->sizes, 0), beyond};
-    struct value *planes =
-        padded_planes(sum_columns(window, columns, layer->covered, kernel_sizes), pads, NULL);
+    planes = padded_planes(planes, pads, NULL);
     return plus_channels(window, cropped(window, planes, layer->before, layer->sizes), layer->bias);
 }
 
@@ -150,7 +181,14 @@ static struct value *lower_transposed(struct onnx_node *node) {
     }
     find_extents(node, &layer);
     struct value *image = spread_image(&layer);
-    return image != NULL ? image : spread_columns(&layer);
+    if (image != NULL) {
+        return image;
+    }
+    double channels = 0;
+    const bool is_depthwise =
+        layer.window.axis_count <= 2 && layer.input->tensor.type == TARSIA_FLOAT32 &&
+        value_number(size_of(layer.filter, 0), &channels) && channels == (double)layer.groups;
+    return trimmed(&layer, is_depthwise ? spread_depthwise(&layer) : spread_columns(&layer));
 }
 
 const struct onnx_row onnx_unfolding_rows[] = {
