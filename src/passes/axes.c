@@ -41,9 +41,10 @@ static const struct axis_rule *rule_for(const struct graph_node *node) {
             return &rules[index];
         }
     }
-    const unsigned traits = node->descriptor->traits;
-    return (traits & OPERATOR_ELEMENTWISE) != 0 && (traits & OPERATOR_IMPURE) == 0 ? &elementwise
-                                                                                   : NULL;
+    // A select's conditions may lie along the first axis, which is no broadcast.
+    const unsigned traits = node->descriptor->traits & (OPERATOR_ELEMENTWISE | OPERATOR_IMPURE);
+    return traits == OPERATOR_ELEMENTWISE && node->descriptor != &operator_select ? &elementwise
+                                                                                  : NULL;
 }
 
 static bool has_bit(unsigned bits, size_t input) {

@@ -7,11 +7,6 @@
 #include "ops/operators.h"
 #include "passes/moves.h"
 
-// Enough for any layer's readers, and it keeps the search for twins linear.
-enum {
-    MOST_SIBLINGS = 32
-};
-
 // ---- Editing ----
 
 static int32_t add_tensor(struct editor *editor, const tarsia_tensor *tensor) {

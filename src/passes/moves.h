@@ -4,6 +4,11 @@
 
 #include "graph/graph.h"
 
+// Enough for any layer's readers, and it keeps the searches among them linear.
+enum {
+    MOST_SIBLINGS = 32
+};
+
 // Axis n of the result is axis `axes[n]` of the source.
 struct permutation {
     int32_t rank;

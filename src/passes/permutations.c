@@ -128,12 +128,11 @@ static uint64_t entry_cost(const struct zones *zones, int32_t node, size_t input
         tensor_known_value(&graph->tensors[tensor]) != NULL) {
         return 0;
     }
-    const struct tensor_use *use = graph->tensors[tensor].uses;
-    while (zone_of(zones, use->node) != zones->zone) {
-        use = use->next;
-    }
-    if (use->node != node || (size_t)use->input != input) {
-        return 0;
+    const struct tensor_use *use = graph->nodes[node].uses[input].previous;
+    for (size_t count = 0; use != NULL && count < MOST_SIBLINGS; count++, use = use->previous) {
+        if (zone_of(zones, use->node) == zones->zone) {
+            return 0;
+        }
     }
     const tarsia_shape shape = broadcast_shape(zones, tensor);
     struct move move = move_behind(graph, tensor);

@@ -104,8 +104,32 @@ static void keeping_a_formulas_steps_changes_no_bit(void **state) {
     }
 }
 
+// Its vector of conditions lies along the first axis, where any other operand would be broadcast
+// along the last.
+static void a_select_between_transposes_keeps_its_axis(void **state) {
+    (void)state;
+    static const bool flags[] = {true, false};
+    tarsia_graph *graph = sketch_graph(NULL);
+    const int32_t input = sketch_floats(graph, SHAPE(2, 2), NULL);
+    const int32_t swap = sketch_integers(graph, SHAPE(2), IDS(1, 0).ids);
+    const int32_t condition = sketch_tensor(
+        graph, (tarsia_tensor){.type = TARSIA_BOOL, .shape = SHAPE(2), .data = flags});
+    const int32_t swapped = sketch_apply(graph, "transpose", IDS(input, swap));
+    const int32_t negated = sketch_apply(graph, "neg", IDS(swapped));
+    const int32_t chosen = sketch_apply(graph, "select", IDS(condition, swapped, negated));
+    const int32_t output = sketch_apply(graph, "transpose", IDS(chosen, swap));
+    tarsia_model *model = sketch_model(graph, IDS(input), IDS(output));
+    struct trial trial = trial_of(model, (tarsia_options){.threads = 1});
+    const float *given = (const float *)trial.inputs[0].data;
+    const float expected[] = {given[0], -given[1], given[2], -given[3]};
+    assert_memory_equal(trial.outputs[0].data, expected, sizeof(expected));
+    trial_release(&trial);
+    tarsia_model_close(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_select_between_transposes_keeps_its_axis),
         cmocka_unit_test(keeping_a_formulas_steps_changes_no_bit),
         cmocka_unit_test(sharing_memory_changes_no_bit),
         cmocka_unit_test(threads_change_no_bit),
