@@ -157,3 +157,16 @@ def test_weights_that_are_quantised_in_the_graph_and_a_result_of_bytes(space):
     assert found.dtype == np.uint8
     assert abs(found.astype(int) - expected).max() <= 1
     assert real_steps(space, model, inputs) == []
+
+
+@pytest.mark.parametrize(
+    "encoding", [node("QuantizeLinear", "x s z", "q"), node("DynamicQuantizeLinear", "x", "q u v")]
+)
+def test_stored_integers_stand_for_themselves(encoding):
+    nodes = [
+        encoding,
+        node("Cast", "q", "r", to=TensorProto.FLOAT),
+        node("Neg", "r", "n"),
+        node("QuantizeLinear", "n t z"),
+    ]
+    check(nodes, ROWS, constants={"s": np.float32(1 / 32), "t": np.float32(3), "z": np.uint8(100)})

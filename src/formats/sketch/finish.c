@@ -9,16 +9,8 @@
 
 // ---- Tensors ----
 
-static void *keep(struct sketch *sketch, const void *source, size_t count, size_t element_bytes) {
-    void *copy = region_copy(graph_region(sketch->graph), source, count, element_bytes);
-    if (copy == NULL) {
-        sketch_fail(sketch, TARSIA_OUT_OF_MEMORY, "out of memory");
-    }
-    return copy;
-}
-
 static const char *keep_text(struct sketch *sketch, const char *text) {
-    return text != NULL ? keep(sketch, text, strlen(text) + 1, 1) : NULL;
+    return text != NULL ? sketch_keep(sketch, text, strlen(text) + 1, 1) : NULL;
 }
 
 // A changed constant keeps the name that it has in the file, and so does one that the file's own
@@ -51,9 +43,9 @@ static tarsia_tensor describe(struct value *value) {
     tensor.name = keep_name(value);
     tarsia_quantization *steps = &tensor.quantization;
     if (steps->count != 0) {
-        steps->scales = keep(sketch, steps->scales, (size_t)steps->count, sizeof(float));
+        steps->scales = sketch_keep(sketch, steps->scales, (size_t)steps->count, sizeof(float));
         steps->zero_points =
-            keep(sketch, steps->zero_points, (size_t)steps->count, sizeof(int32_t));
+            sketch_keep(sketch, steps->zero_points, (size_t)steps->count, sizeof(int32_t));
     }
     for (; !value->has_shape && tensor.shape.rank < value->rank; tensor.shape.rank++) {
         tensor.shape.dimensions[tensor.shape.rank] = 1;

@@ -205,7 +205,8 @@ static struct value *tabulated(struct value *real, struct value **source, size_t
     if (real->is_constant) {
         return length_of(real) == 1 && real->rank <= 1 ? real : NULL;
     }
-    struct value *steps = exact_steps(real);
+    // Plain integers have steps too, but stand for themselves.
+    struct value *steps = real->tensor.type == TARSIA_FLOAT32 ? exact_steps(real) : NULL;
     if (steps != NULL && (*source == NULL || *source == steps)) {
         *source = steps;
         struct value *bytes = cast(counting(integer(real, BYTE_VALUES)), TARSIA_INT8);
@@ -235,15 +236,14 @@ static struct value *by_table(struct value *real, struct grid grid) {
     }
     struct value *zero_point = cast(integer(real, grid.zero_point), TARSIA_INT8);
     const void *entries = value_data(encoded(results, zero_point, number_like(real, grid.scale)));
+    if (entries == NULL) {
+        return NULL;
+    }
     const struct table_attributes attributes = {
-        {entries != NULL ? region_copy(graph_region(real->sketch->graph), entries, BYTE_VALUES, 1)
-                         : NULL,
-         BYTE_VALUES}};
+        {sketch_keep(real->sketch, entries, BYTE_VALUES, 1), BYTE_VALUES}};
     const tarsia_tensor output = tensor_on(real, TARSIA_INT8, grid);
-    return attributes.entries.bytes == NULL
-               ? NULL
-               : emit_step(&(struct step_request){&operator_byte_table, VALUES(source), NULL,
-                                                  &attributes, .outputs = &output});
+    return emit_step(&(struct step_request){&operator_byte_table, VALUES(source), NULL, &attributes,
+                                            .outputs = &output});
 }
 
 // Whether the step's integer form can give its result on this grid.

@@ -59,6 +59,14 @@ void *sketch_allocate(struct sketch *sketch, size_t count, size_t element_bytes)
     return memory;
 }
 
+void *sketch_keep(struct sketch *sketch, const void *source, size_t count, size_t element_bytes) {
+    void *copy = region_copy(graph_region(sketch->graph), source, count, element_bytes);
+    if (copy == NULL) {
+        sketch_fail(sketch, TARSIA_OUT_OF_MEMORY, "out of memory");
+    }
+    return copy;
+}
+
 struct value *sketch_value(struct sketch *sketch, const tarsia_tensor *tensor) {
     struct value *value = sketch_allocate(sketch, 1, sizeof(*value));
     if (value == NULL || !sketch_check(sketch, tensor_check(tensor, &sketch->error))) {

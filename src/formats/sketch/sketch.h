@@ -130,6 +130,9 @@ bool sketch_spend(struct sketch *sketch, size_t bytes);
 // Zeroed, for as long as the sketch. NULL once anything has failed.
 void *sketch_allocate(struct sketch *sketch, size_t count, size_t element_bytes);
 
+// A copy for as long as the graph. Without memory it is NULL, and the sketch has failed.
+void *sketch_keep(struct sketch *sketch, const void *source, size_t count, size_t element_bytes);
+
 // ---- Values ----
 
 // A constant if it has data, which is borrowed and aligned, and otherwise an input of the current
