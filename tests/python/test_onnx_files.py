@@ -221,6 +221,25 @@ def test_functions_that_unfold_without_end(space):
     refuses(space, model, "in proportion to its file")
 
 
+def test_external_data_counts_once_however_often_it_is_read(space):
+    tensor = TensorProto(data_type=TensorProto.UINT8, dims=[4000], data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value="w.bin")
+    space.write("w.bin", bytes(4000))
+    functions = [function("F0", "a", "b", [node("Constant", "", "b", value=tensor)])]
+    for number in range(1, 15):
+        calls = [node(f"F{number - 1}", "a", output, domain="local") for output in "bcdefg"]
+        functions.append(function(f"F{number}", "a", "b", calls))
+    model = model_of([node("F14", "x", domain="local")], X, functions=functions)
+    refuses(space, model, "in proportion to its file")
+
+
+def test_a_constant_that_is_split_into_countless_empty_parts(space):
+    count = 20000
+    constants = {"empty": np.zeros(0, np.float32), "sizes": np.zeros(count, np.int64)}
+    nodes = [node("Split", "empty sizes", "y" + " -" * (count - 1))]
+    refuses(space, model_of(nodes, X, constants=constants), "in proportion to its file")
+
+
 # ---- Refusals ----
 
 

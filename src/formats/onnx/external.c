@@ -49,6 +49,14 @@ static const char *folder_of(struct sketch *sketch, const char *path) {
                                                          (size_t)(slash - path) + 1});
 }
 
+// The weights may be far larger than the file that describes them.
+void add_data_file(struct importer *importer, struct data_file *file) {
+    struct sketch *sketch = &importer->sketch;
+    sketch->bytes_left = saturating_add(
+        sketch->bytes_left, saturating_multiply(file->mapping.size, BYTES_PER_FILE_BYTE));
+    names_add(sketch, &importer->files_by_location, span_of(file->location), file);
+}
+
 static tarsia_status open_file(struct importer *importer, struct span location,
                                struct data_file **opened, tarsia_error *error) {
     struct sketch *sketch = &importer->sketch;
@@ -72,7 +80,7 @@ static tarsia_status open_file(struct importer *importer, struct span location,
     file->next = *importer->files;
     *importer->files = file;
     *opened = file;
-    names_add(sketch, &importer->files_by_location, location, file);
+    add_data_file(importer, file);
     return TARSIA_OK;
 }
 
@@ -97,9 +105,6 @@ struct span read_external_data(struct importer *importer, struct span tensor, si
     if (sketch->status != TARSIA_OK || length == 0) {
         return (struct span){0};
     }
-    // The weights may be far larger than the file that describes them.
-    sketch->bytes_left =
-        saturating_add(sketch->bytes_left, saturating_multiply(length, BYTES_PER_FILE_BYTE));
     return (struct span){file->mapping.bytes + offset, length};
 }
 

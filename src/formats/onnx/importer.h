@@ -136,6 +136,9 @@ struct value *read_sparse_tensor(struct importer *importer, struct span message,
 // The bytes of a TensorProto that has raw or external data, as the file has them.
 struct span read_raw_data(struct importer *importer, struct span message);
 
+// Makes an open file known by its location, and lets the sketch spend in proportion to it.
+void add_data_file(struct importer *importer, struct data_file *file);
+
 // The bytes that a TensorProto has in another file. `size` is what its shape needs.
 struct span read_external_data(struct importer *importer, struct span tensor, size_t size);
 

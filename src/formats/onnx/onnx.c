@@ -115,7 +115,7 @@ void importer_run(struct importer *importer, const struct model_file *source, ta
     importer->opset = read_opset(sketch, model, MODEL_OPSET,
                                  protobuf_count(model, MODEL_OPSET) != 0 ? NEWEST_OPSET : 0);
     for (struct data_file *file = *files; file != NULL; file = file->next) {
-        names_add(sketch, &importer->files_by_location, span_of(file->location), file);
+        add_data_file(importer, file);
     }
     list_rows(importer);
     list_functions(importer, model);

@@ -147,8 +147,8 @@ void settle_constant(struct value *value) {
     }
     value->is_data_lasting = true;
     if (value->tensor.data_bytes > SMALL_CONSTANT_BYTES) {
- sketch->graph->family->converted_bytes += value->tensor.data_bytes;
- }
+        sketch->graph->family->converted_bytes += value->tensor.data_bytes;
+    }
 }
 
 static size_t total_bytes(struct values values) {
@@ -179,7 +179,9 @@ void fold_step(struct step *step) {
     for (size_t index = 0; index < step->outputs.count; index++) {
         struct value *output = step->outputs.items[index];
         struct sketch *sketch = output->sketch;
-        output->is_constant = sketch_spend(sketch, bytes);
+        // Computing one output computes all, which takes time even if they are empty.
+        output->is_constant = sketch_spend(
+            sketch, saturating_add(bytes, step->outputs.count * sizeof(struct operand)));
         output->folding_depth = depth + 1;
         if (output->is_constant && (bytes <= SMALL_CONSTANT_BYTES || depth == DEEPEST_FOLDING)) {
             // A step that fails, perhaps in a branch that is never taken, is left to fail in a run.
