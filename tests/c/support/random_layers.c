@@ -59,6 +59,18 @@ static int32_t add_node(struct layer_maker *maker, const char *name, tarsia_id_l
     return output;
 }
 
+// Half of the int8 products that have no bias give real sums, which are then quantised.
+static int32_t add_product(struct layer_maker *maker, const char *name, tarsia_id_list inputs,
+                           int32_t output, struct attribute_set attributes) {
+    const bool has_bias = inputs.count > 2 && inputs.ids[inputs.count - 1] != TARSIA_NONE;
+    if (maker->type != TARSIA_INT8 || has_bias || output % 2 == 0) {
+        return add_node(maker, name, inputs, output, attributes);
+    }
+    const int32_t sums = sketch_tensor(maker->graph, (tarsia_tensor){.type = TARSIA_FLOAT32});
+    add_node(maker, name, inputs, sums, attributes);
+    return add_node(maker, "quantize", IDS(sums), output, NO_ATTRIBUTES);
+}
+
 // Uniform between -bound and bound.
 static int32_t add_constant(struct layer_maker *maker, tarsia_shape shape, float bound,
                             int32_t zero_point) {
@@ -136,7 +148,7 @@ static int32_t add_windowed(struct layer_maker *maker, const char *name, tarsia_
     const bool is_pool = inputs.count == 1;
     const int32_t *extra = is_pool ? window->sizes : window->dilations;
     const int32_t output = is_pool ? output_like(maker, inputs.ids[0]) : new_output(maker);
-    return add_node(
+    return (is_pool ? add_node : add_product)(
         maker, name, inputs, output,
         ATTRIBUTES(named_choice("padding", window->is_valid ? "valid" : "same"),
                    named_integer("stride_height", window->strides[0]),
@@ -209,10 +221,10 @@ int32_t layer_transposed(struct layer_maker *maker, int32_t input) {
     const int32_t wanted = sketch_integers(
         maker->graph, SHAPE(4), IDS(old[0], old[1] * stride, old[2] * stride, channels).ids);
     const int32_t output = new_output(maker);
-    return add_node(maker, "transpose_conv", IDS(wanted, filter, input, bias), output,
-                    ATTRIBUTES(named_choice("padding", "same"),
-                               named_integer("stride_height", stride),
-                               named_integer("stride_width", stride), some_activation(maker)));
+    return add_product(maker, "transpose_conv", IDS(wanted, filter, input, bias), output,
+                       ATTRIBUTES(named_choice("padding", "same"),
+                                  named_integer("stride_height", stride),
+                                  named_integer("stride_width", stride), some_activation(maker)));
 }
 
 int32_t layer_batch_matmul(struct layer_maker *maker, int32_t input) {
@@ -220,8 +232,8 @@ int32_t layer_batch_matmul(struct layer_maker *maker, int32_t input) {
     const int32_t right = layer_branch(maker, input, channels);
     const float scale = 0.02F * sqrtf((float)channels);
     const int32_t output = add_tensor(maker, (tarsia_tensor){0}, scale, middle_value(maker));
-    return add_node(maker, "batch_matmul", IDS(input, right), output,
-                    ATTRIBUTES(named_integer("transpose_right", 1)));
+    return add_product(maker, "batch_matmul", IDS(input, right), output,
+                       ATTRIBUTES(named_integer("transpose_right", 1)));
 }
 
 int32_t layer_branch(struct layer_maker *maker, int32_t input, int32_t channels) {
@@ -328,8 +340,8 @@ int32_t layer_fully_connected(struct layer_maker *maker, int32_t input) {
     const int32_t channels = between(maker, 1, maker->most_channels);
     const int32_t filter = add_filter(maker, SHAPE(channels, depth), depth);
     const int32_t bias = add_bias(maker, channels);
-    return add_node(maker, "fully_connected", IDS(input, filter, bias), new_output(maker),
-                    ATTRIBUTES(named_integer("keep_dimensions", 1)));
+    return add_product(maker, "fully_connected", IDS(input, filter, bias), new_output(maker),
+                       ATTRIBUTES(named_integer("keep_dimensions", 1)));
 }
 
 int32_t layer_mean(struct layer_maker *maker, int32_t input) {
