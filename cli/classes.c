@@ -5,6 +5,7 @@
 
 #include "archive.h"
 #include "elements.h"
+#include "scene.h"
 
 // An output, seen as a class for each of some positions.
 struct output {
@@ -28,11 +29,15 @@ static struct output view_output(const struct runner *runner, size_t index, bool
         return output;
     }
     // The last axis longer than 1 holds the scores, in 1x1x1x1000 as in 1x1000x1x1, unless
-    // --layout has moved it.
+    // --layout has moved it or the output is a picture's planes.
     output.classes = 1;
     output.stride = 1;
     const int32_t *sizes = tensor->shape.dimensions;
-    if (runner->entry.forms.outputs[index].form.layout == TARSIA_LAYOUT_NCHW && sizes[1] > 1) {
+    struct layout grid;
+    const bool has_planes =
+        runner->entry.forms.outputs[index].form.layout == TARSIA_LAYOUT_NCHW ||
+        (tensor->shape.rank == 4 && find_grid(runner, index, &grid) && grid.planar);
+    if (has_planes && sizes[1] > 1) {
         output.classes = (size_t)sizes[1];
         output.stride = (size_t)sizes[2] * (size_t)sizes[3];
     }
@@ -96,20 +101,10 @@ static void score_shares(const struct output *output, const struct labels *label
     }
 }
 
-// The name of class 0, or NULL. Names from a list of the wrong length would be wrong names.
-static const char *const *align_labels(const struct output *output, const struct labels *labels) {
-    size_t skipped = 0;
-    if (output->classes != 0 && !labels_fit(labels, output->classes, &skipped)) {
-        note("%s has %zu label%s, but output '%s' has %zu classes, so they are shown by number",
-             labels->path, labels->count, plural(labels->count), output->tensor->name,
-             output->classes);
-        return NULL;
+void ranking_sort(struct ranking *ranking) {
+    if (ranking->count > 0) {
+        qsort(ranking->classes, ranking->count, sizeof(*ranking->classes), compare_classes);
     }
-    if (skipped > 0) {
-        note("%s has %zu labels for %zu classes, so its first line ('%s') is skipped as background",
-             labels->path, labels->count, output->classes, labels->names[0]);
-    }
-    return labels->names + skipped;
 }
 
 static void rank(const struct output *output, const struct labels *labels, size_t top,
@@ -117,21 +112,23 @@ static void rank(const struct output *output, const struct labels *labels, size_
     if (output->positions == 0) {
         return;
     }
-    const char *const *names = align_labels(output, labels);
+    ranking->names =
+        labels_align(labels->count > 0 ? labels : NULL, output->classes, output->tensor->name);
     ranking->is_share = output->classes == 0 || output->positions > 1;
     ranking->count = output->classes == 0 ? labels->count : output->classes;
+    ranking->class_count = ranking->count;
     ranking->classes = allocate(ranking->count, sizeof(*ranking->classes));
     for (size_t number = 0; number < ranking->count; number++) {
         ranking->classes[number] = (struct ranked_class){
             .number = number,
-            .label = names == NULL || names[number][0] == '\0' ? NULL : names[number],
+            .label = class_name(ranking->names, number),
             .score = ranking->is_share ? 0 : element_real(output->tensor, output->data, number),
         };
     }
     if (ranking->is_share) {
         score_shares(output, labels, ranking);
     }
-    qsort(ranking->classes, ranking->count, sizeof(*ranking->classes), compare_classes);
+    ranking_sort(ranking);
     ranking->count = ranking->count < top ? ranking->count : top;
     while (ranking->is_share && ranking->count > 0 &&
            ranking->classes[ranking->count - 1].score == 0) {
@@ -141,16 +138,9 @@ static void rank(const struct output *output, const struct labels *labels, size_
 
 // Every output that the labels fit is ranked; failing that, the first of class numbers, or else the
 // first of all.
-static bool rank_by_given_labels(const struct runner *runner, struct rankings *rankings) {
+static void rank_by_given_labels(const struct runner *runner, struct rankings *rankings) {
     const struct arguments *arguments = runner->entry.arguments;
-    struct labels *labels = &rankings->given_labels;
-    struct contents file;
-    const bool is_read = read_file(arguments->labels, &file);
-    const char *problem = is_read ? labels_parse(&file, labels) : NULL;
-    free(file.bytes);
-    if (!is_read || problem != NULL) {
-        return is_read && FAIL("%s: expected labels, one a line, found %s", file.path, problem);
-    }
+    const struct labels *labels = &rankings->given_labels;
     bool any_fits = false;
     size_t fallback = 0;
     for (size_t index = rankings->count; index-- > 0;) {
@@ -167,10 +157,18 @@ static bool rank_by_given_labels(const struct runner *runner, struct rankings *r
         const struct output output = view_output(runner, fallback, false);
         rank(&output, labels, (size_t)arguments->top, &rankings->outputs[fallback]);
     }
-    return true;
 }
 
-static void rank_by_own_labels(const struct runner *runner, size_t index, struct ranking *ranking) {
+static bool read_given_labels(const char *path, struct labels *labels) {
+    struct contents file;
+    const bool is_read = read_file(path, &file);
+    const char *problem = is_read ? labels_parse(&file, labels) : NULL;
+    free(file.bytes);
+    return is_read &&
+           (problem == NULL || FAIL("%s: expected labels, one a line, found %s", path, problem));
+}
+
+static void read_own_labels(const struct runner *runner, size_t index, struct ranking *ranking) {
     const struct entry *entry = &runner->entry;
     tarsia_tensor_info info;
     tarsia_error error;
@@ -184,8 +182,7 @@ static void rank_by_own_labels(const struct runner *runner, size_t index, struct
         const char *problem = labels_parse(&file, &ranking->own_labels);
         if (problem == NULL) {
             note("labels are from %s in the model; --labels overrides them", file.path);
-            const struct output output = view_output(runner, index, info.labels_name_values);
-            rank(&output, &ranking->own_labels, (size_t)entry->arguments->top, ranking);
+            ranking->own_labels_name_values = info.labels_name_values;
         } else {
             note("the model's labels are not used: %s is %s", file.path, problem);
         }
@@ -193,17 +190,68 @@ static void rank_by_own_labels(const struct runner *runner, size_t index, struct
     free(file.bytes);
 }
 
-bool rank_outputs(const struct runner *runner, struct rankings *rankings) {
+bool rankings_open(const struct runner *runner, struct rankings *rankings) {
     const size_t count = tarsia_program_output_count(runner->program);
     *rankings =
         (struct rankings){.outputs = allocate(count, sizeof(struct ranking)), .count = count};
     if (runner->entry.arguments->labels != NULL) {
-        return rank_by_given_labels(runner, rankings);
+        return read_given_labels(runner->entry.arguments->labels, &rankings->given_labels);
     }
     for (size_t index = 0; index < count; index++) {
-        rank_by_own_labels(runner, index, &rankings->outputs[index]);
+        read_own_labels(runner, index, &rankings->outputs[index]);
     }
     return true;
+}
+
+void rank_again(const struct runner *runner, bool needs_no_labels, struct rankings *rankings) {
+    const bool has_given_labels = rankings->given_labels.count > 0;
+    for (size_t index = 0; index < rankings->count; index++) {
+        struct ranking *ranking = &rankings->outputs[index];
+        free(ranking->classes);
+        ranking->classes = NULL;
+        ranking->count = 0;
+        const struct output output = view_output(runner, index, ranking->own_labels_name_values);
+        const bool is_only_list =
+            rankings->count == 1 && output.positions == 1 && output.classes > 1;
+        if (!has_given_labels &&
+            (ranking->own_labels.count > 0 || (needs_no_labels && is_only_list))) {
+            rank(&output, &ranking->own_labels, (size_t)runner->entry.arguments->top, ranking);
+        }
+    }
+    if (has_given_labels) {
+        rank_by_given_labels(runner, rankings);
+    }
+}
+
+bool rank_outputs(const struct runner *runner, struct rankings *rankings) {
+    if (!rankings_open(runner, rankings)) {
+        return false;
+    }
+    rank_again(runner, false, rankings);
+    return true;
+}
+
+const struct ranking *first_ranking(const struct rankings *rankings) {
+    for (size_t index = 0; index < rankings->count; index++) {
+        if (rankings->outputs[index].count > 0) {
+            return &rankings->outputs[index];
+        }
+    }
+    return NULL;
+}
+
+struct phrase class_phrase(const struct ranked_class *ranked, bool shows_number) {
+    struct phrase phrase = printable(ranked->label == NULL ? "class" : ranked->label);
+    if (ranked->label == NULL || shows_number) {
+        phrase_append(&phrase, ranked->label == NULL ? " %zu" : " (%zu)", ranked->number);
+    }
+    return phrase;
+}
+
+void json_class_members(struct json *json, const struct ranked_class *ranked, const char *key) {
+    json_count(json, "index", ranked->number);
+    json_string(json, "label", ranked->label);
+    json_real(json, key, ranked->score);
 }
 
 void rankings_release(struct rankings *rankings) {

@@ -21,6 +21,11 @@ double element_part(tarsia_type type, const void *data, size_t index, size_t par
 // of a complex number.
 double element_real(const tarsia_tensor *tensor, const void *data, size_t index);
 
+// From 0 to 1, give or take the rounding of a quantised or 16-bit value. NaN passes.
+static inline bool is_probability(double value) {
+    return !(value < -0.01 || value > 1.01);
+}
+
 // The place of the first largest among `count` elements from number `first` on.
 size_t element_find_largest(const tarsia_tensor *tensor, const void *data, size_t first,
                             size_t count);

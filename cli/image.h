@@ -2,6 +2,7 @@
 #ifndef TARSIA_CLI_IMAGE_H
 #define TARSIA_CLI_IMAGE_H
 
+#include "boxes.h"
 #include "files.h"
 
 enum {
@@ -24,6 +25,9 @@ bool is_image(const struct contents *file);
 // Decodes a file that is_image accepts, and turns it upright.
 bool image_decode(const struct contents *file, struct image *image);
 
+// Of an RGB image. Write errors stay on the stream.
+bool encode_png(FILE *stream, const struct image *image);
+
 // ---- resize.c ----
 
 enum resize_mode {
@@ -37,6 +41,11 @@ extern const char *const resize_mode_names[];
 
 // Gives `height` rows of `width` pixels of the image's channels, from 0 to 255. Release with free.
 float *image_resize(const struct image *image, size_t width, size_t height, enum resize_mode mode);
+
+// What that result covers, in the image's pixels: less than the image for a crop, and more for a
+// letterbox.
+struct box image_resize_view(const struct image *image, size_t width, size_t height,
+                             enum resize_mode mode);
 
 // ---- For the decoders ----
 

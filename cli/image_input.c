@@ -51,7 +51,7 @@ static bool find_axes(const tarsia_shape *shape, uint32_t dynamic_axes, struct i
     return last_fits || first_fits;
 }
 
-static bool is_flat(const tarsia_shape *shape) {
+bool is_flat(const tarsia_shape *shape) {
     return shape->rank > 0 &&
            (size_t)shape->dimensions[shape->rank - 1] == tarsia_shape_elements(shape);
 }
@@ -82,12 +82,20 @@ static struct layout layout_of_axes(const tarsia_shape *shape, struct image_axes
     };
 }
 
+bool find_picture_layout(const tarsia_shape *shape, struct layout *layout) {
+    struct image_axes axes;
+    if (!find_axes(shape, 0, &axes)) {
+        return false;
+    }
+    *layout = layout_of_axes(shape, axes);
+    return true;
+}
+
 // Pixels that come in the tensor's own shape are one grey row if that is not an image's.
 static struct layout array_layout(const tarsia_shape *shape) {
-    struct image_axes axes;
-    return find_axes(shape, 0, &axes)
-               ? layout_of_axes(shape, axes)
-               : (struct layout){1, tarsia_shape_elements(shape), GREY, false};
+    struct layout layout = {1, tarsia_shape_elements(shape), GREY, false};
+    find_picture_layout(shape, &layout);
+    return layout;
 }
 
 bool takes_any_image_size(const tarsia_shape *shape) {
@@ -100,9 +108,7 @@ static bool find_layout(const struct image_input *input, const tarsia_tensor *te
     const tarsia_shape *shape = &tensor->shape;
     const struct image *image = input->image;
     const bool is_numeric = tensor->type != TARSIA_BOOL && tensor->type != TARSIA_TYPE_OPAQUE;
-    struct image_axes axes;
-    if (is_numeric && find_axes(shape, 0, &axes)) {
-        *layout = layout_of_axes(shape, axes);
+    if (is_numeric && find_picture_layout(shape, layout)) {
         return true;
     }
     // A flat input does not tell its width, so it takes only an image of just its size.

@@ -65,6 +65,12 @@ struct pixel_value {
 bool store_pixel(const struct conversion *conversion, const tarsia_tensor *tensor,
                  struct pixel_value pixel, void *data);
 
+// False, with the layout unchanged, if the shape is not that of one picture.
+bool find_picture_layout(const tarsia_shape *shape, struct layout *layout);
+
+// Whether only the last axis is longer than 1.
+bool is_flat(const tarsia_shape *shape);
+
 // Whether the shape tells the size to resize to, which a flat one does not.
 bool takes_any_image_size(const tarsia_shape *shape);
 

@@ -86,7 +86,23 @@ bool decode_png(const struct contents *file, struct image *image) {
     return done;
 }
 
+bool encode_png(FILE *stream, const struct image *image) {
+    png_image header = {.version = PNG_IMAGE_VERSION,
+                        .width = (png_uint_32)image->width,
+                        .height = (png_uint_32)image->height,
+                        .format = PNG_FORMAT_RGB,
+                        .flags = PNG_IMAGE_FLAG_FAST};
+    return png_image_write_to_stdio(&header, stream, 0, image->pixels, 0, NULL) != 0 ||
+           ferror(stream) != 0 || FAIL("cannot make a PNG image: %s", header.message);
+}
+
 #else
+
+bool encode_png(FILE *stream, const struct image *image) {
+    (void)stream;
+    (void)image;
+    return FAIL("this build cannot write PNG: install libpng-dev and rebuild");
+}
 
 bool decode_png(const struct contents *file, struct image *image) {
     (void)image;

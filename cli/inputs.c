@@ -88,8 +88,7 @@ static struct sound_input sound_input_of(const struct entry *entry, size_t index
                                 info.sound_channels};
 }
 
-// Lets the file set a dynamic input's shape, unless --shape has.
-static bool take_shape(struct entry *entry, size_t index, const struct input *input) {
+bool input_take_shape(struct entry *entry, size_t index, const struct input *input) {
     const tarsia_tensor *tensor = entry_input(entry, index);
     if (tensor->dynamic_axes == 0 || entry_has_shape(entry, index)) {
         return true;
@@ -115,6 +114,10 @@ static bool take_shape(struct entry *entry, size_t index, const struct input *in
     return true;
 }
 
+bool input_read(struct entry *entry, size_t index, struct input *input) {
+    return read_input(input) && input_take_shape(entry, index, input);
+}
+
 bool inputs_read(struct entry *entry, struct input *inputs) {
     if (!assign_paths(entry, inputs)) {
         return false;
@@ -123,7 +126,7 @@ bool inputs_read(struct entry *entry, struct input *inputs) {
     bool has_sound = false;
     for (size_t index = 0; index < entry->input_count; index++) {
         struct input *input = &inputs[index];
-        if (input->file.path != NULL && (!read_input(input) || !take_shape(entry, index, input))) {
+        if (input->file.path != NULL && !input_read(entry, index, input)) {
             return false;
         }
         has_image |= input->kind == INPUT_IMAGE;
@@ -204,8 +207,8 @@ static bool fill_media_in_form(const struct entry *entry, size_t index, const st
     return done;
 }
 
-static bool fill_input(const struct entry *entry, size_t index, const struct input *input,
-                       tarsia_session *session) {
+bool input_fill(const struct entry *entry, size_t index, const struct input *input,
+                tarsia_session *session) {
     const tarsia_tensor *tensor = tarsia_program_input(tarsia_session_program(session), index);
     void *data = tarsia_session_input_data(session, index);
     if (input->kind == INPUT_RAW) {
@@ -227,7 +230,7 @@ static bool fill_input(const struct entry *entry, size_t index, const struct inp
 
 bool inputs_fill(const struct entry *entry, const struct input *inputs, tarsia_session *session) {
     for (size_t index = 0; index < entry->input_count; index++) {
-        if (!fill_input(entry, index, &inputs[index], session)) {
+        if (!input_fill(entry, index, &inputs[index], session)) {
             return false;
         }
     }

@@ -29,6 +29,14 @@ bool inputs_read(struct entry *entry, struct input *inputs);
 // Fails if a file does not suit its input.
 bool inputs_fill(const struct entry *entry, const struct input *inputs, tarsia_session *session);
 
+// The same two for one input, whose file's path is set.
+bool input_read(struct entry *entry, size_t index, struct input *input);
+bool input_fill(const struct entry *entry, size_t index, const struct input *input,
+                tarsia_session *session);
+
+// The part of reading that lets the file set a dynamic input's shape, unless --shape has.
+bool input_take_shape(struct entry *entry, size_t index, const struct input *input);
+
 // Frees the array too.
 void inputs_release(struct input *inputs, size_t count);
 

@@ -111,8 +111,7 @@ void labels_release(struct labels *labels) {
     *labels = (struct labels){0};
 }
 
-// Matches "__background__" and "???" too.
-static bool is_background(const char *name) {
+bool is_background(const char *name) {
     static const char *const words[] = {"", "background", "bg", "dummy", "none", "unlabeled"};
     name += strspn(name, "_?");
     const size_t length = strcspn(name, "_");
@@ -127,4 +126,36 @@ static bool is_background(const char *name) {
 bool labels_fit(const struct labels *labels, size_t classes, size_t *skipped) {
     *skipped = labels->count == classes + 1 && is_background(labels->names[0]) ? 1 : 0;
     return labels->count == classes + *skipped;
+}
+
+// A remark may follow the names, after a blank line.
+static bool has_remark_after(const struct labels *labels, size_t classes) {
+    size_t named = 0;
+    while (named < labels->count && labels->names[named][0] != '\0') {
+        named++;
+    }
+    return named == classes;
+}
+
+struct class_names labels_align(const struct labels *labels, size_t classes, const char *output) {
+    size_t skipped = 0;
+    if (labels == NULL) {
+        return (struct class_names){0};
+    }
+    if (classes != 0 && !labels_fit(labels, classes, &skipped) &&
+        !has_remark_after(labels, classes)) {
+        note("%s has %zu label%s, but output '%s' has %zu classes, so they are shown by number",
+             labels->path, labels->count, plural(labels->count), output, classes);
+        return (struct class_names){0};
+    }
+    if (skipped > 0) {
+        note("%s has %zu labels for %zu classes, so its first line ('%s') is skipped as background",
+             labels->path, labels->count, classes, labels->names[0]);
+    }
+    return (struct class_names){labels->names + skipped, labels->count - skipped, 0};
+}
+
+const char *class_name(struct class_names names, size_t number) {
+    const size_t place = number - names.first;
+    return place < names.count && names.names[place][0] != '\0' ? names.names[place] : NULL;
 }

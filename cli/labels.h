@@ -20,4 +20,21 @@ void labels_release(struct labels *labels);
 // False if the list is not one of `classes` classes.
 bool labels_fit(const struct labels *labels, size_t classes, size_t *skipped);
 
+// Matches "__background__" and "???" too.
+bool is_background(const char *name);
+
+// The names of an output's classes. All zeros names none.
+struct class_names {
+    const char *const *names;
+    size_t count;
+    size_t first; // the class of the first name
+};
+
+// Names from a list of the wrong length would be wrong names, so that gives none, and a note.
+// `labels` may be NULL, and `classes` 0 for an unknown number.
+struct class_names labels_align(const struct labels *labels, size_t classes, const char *output);
+
+// NULL if it has none.
+const char *class_name(struct class_names names, size_t number);
+
 #endif

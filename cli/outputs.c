@@ -70,7 +70,7 @@ static void print_summary(const tarsia_tensor *tensor, const void *data) {
     }
 }
 
-static void print_ranking(const struct ranking *ranking) {
+void print_ranking(const struct ranking *ranking) {
     for (size_t place = 0; place < ranking->count; place++) {
         const struct ranked_class *ranked = &ranking->classes[place];
         if (ranking->is_share) {
@@ -78,11 +78,7 @@ static void print_ranking(const struct ranking *ranking) {
         } else {
             printf("%8.4f", ranked->score);
         }
-        if (ranked->label == NULL) {
-            printf("  class %zu\n", ranked->number);
-        } else {
-            printf("  %s (%zu)\n", printable(ranked->label).text, ranked->number);
-        }
+        printf("  %s\n", class_phrase(ranked, true).text);
     }
 }
 
@@ -104,15 +100,30 @@ void print_outputs(const struct runner *runner, const struct rankings *rankings)
     }
 }
 
+struct phrase outputs_phrase(const struct runner *runner) {
+    struct phrase phrase = {""};
+    for (size_t index = 0; index < tarsia_program_output_count(runner->program); index++) {
+        const struct summary summary =
+            summarize(tarsia_session_output(runner->session, index),
+                      tarsia_session_output_data(runner->session, index));
+        phrase_append(&phrase, "%s", index == 0 ? "" : "; ");
+        if (summary.count == 1) {
+            phrase_append(&phrase, "%.4g", summary.mean);
+        } else {
+            phrase_append(&phrase, "min %.4g, mean %.4g, max %.4g", summary.minimum, summary.mean,
+                          summary.maximum);
+        }
+    }
+    return phrase;
+}
+
 // ---- JSON ----
 
-static void write_ranking(struct json *json, const struct ranking *ranking) {
-    json_begin_array(json, "top");
+void json_ranking(struct json *json, const char *key, const struct ranking *ranking) {
+    json_begin_array(json, key);
     for (size_t place = 0; place < ranking->count; place++) {
         json_begin_object(json, NULL);
-        json_count(json, "index", ranking->classes[place].number);
-        json_string(json, "label", ranking->classes[place].label);
-        json_real(json, ranking->is_share ? "share" : "score", ranking->classes[place].score);
+        json_class_members(json, &ranking->classes[place], ranking->is_share ? "share" : "score");
         json_end_object(json);
     }
     json_end_array(json);
@@ -131,7 +142,7 @@ void json_outputs(struct json *json, const struct runner *runner, const struct r
         json_real(json, "max", summary.maximum);
         json_count(json, "nan_count", summary.nan_count);
         if (rankings->outputs[index].count > 0) {
-            write_ranking(json, &rankings->outputs[index]);
+            json_ranking(json, "top", &rankings->outputs[index]);
         }
         json_end_object(json);
     }

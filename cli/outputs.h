@@ -7,6 +7,12 @@
 // Each output's top classes, or else a summary of its values.
 void print_outputs(const struct runner *runner, const struct rankings *rankings);
 
+// "min 0, mean 0.5, max 1" for each output.
+struct phrase outputs_phrase(const struct runner *runner);
+
+void print_ranking(const struct ranking *ranking);
+void json_ranking(struct json *json, const char *key, const struct ranking *ranking);
+
 // The member "outputs".
 void json_outputs(struct json *json, const struct runner *runner, const struct rankings *rankings);
 

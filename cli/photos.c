@@ -57,7 +57,8 @@ static void add_file(struct photos *photos, const char *path, const struct stat 
     photos->loose_count += depth == 0;
     photos->photos =
         make_room(photos->photos, photos->count, &photos->capacity, sizeof(struct photo));
-    photos->photos[photos->count++] = (struct photo){copy_text(path), photos->folder_count - 1};
+    photos->photos[photos->count++] =
+        (struct photo){copy_text(path), depth == 0 ? NO_FOLDER : photos->folder_count - 1};
     photos->fingerprint = mix(photos->fingerprint, (uint64_t)status->st_size);
     const char *name = strrchr(path, '/');
     photos->fingerprint = mix_bytes(photos->fingerprint, name, strlen(name));

@@ -5,9 +5,11 @@
 #include "image.h"
 #include "train_arguments.h"
 
+#define NO_FOLDER SIZE_MAX
+
 struct photo {
     char *path;
-    size_t folder;
+    size_t folder; // NO_FOLDER outside any sub-folder
 };
 
 // Both lists are sorted by the bytes of their names.
@@ -21,7 +23,7 @@ struct photos {
     size_t capacity;
     uint64_t fingerprint; // of the names within the folder, and the sizes
     bool needs_classes;
-    size_t loose_count; // of those outside any sub-folder, whose `folder` means nothing
+    size_t loose_count; // of those outside any sub-folder
     size_t skipped_count;
     char *first_skipped;
 };

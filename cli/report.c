@@ -19,6 +19,8 @@ struct message {
 static struct message *notes;
 static size_t note_count;
 static bool has_status_line;
+static struct message failure;
+static struct message subject;
 
 // The escape sequence erases the rest of the line.
 void show_status_line(const char *text) {
@@ -40,13 +42,24 @@ static void compose(struct message *message, const char *format, va_list argumen
 }
 
 void report_failure(const char *format, ...) {
-    struct message message;
     va_list arguments;
     va_start(arguments, format);
-    compose(&message, format, arguments);
+    compose(&failure, format, arguments);
     va_end(arguments);
     clear_status_line();
-    fprintf(stderr, "tarsia: %s\n", message.text);
+    if (strstr(failure.text, subject.text) == NULL) {
+        fprintf(stderr, "tarsia: %s: %s\n", subject.text, failure.text);
+    } else {
+        fprintf(stderr, "tarsia: %s\n", failure.text);
+    }
+}
+
+const char *last_failure(void) {
+    return failure.text;
+}
+
+void set_failure_subject(const char *path) {
+    copy_printable(subject.text, sizeof(subject.text), path == NULL ? "" : path);
 }
 
 void note(const char *format, ...) {

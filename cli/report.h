@@ -20,6 +20,12 @@
 
 void report_failure(const char *format, ...) PRINTF_LIKE(1, 2);
 
+// The message of the last failure.
+const char *last_failure(void);
+
+// Until it is set to NULL, failures that do not name this file start with its name.
+void set_failure_subject(const char *path);
+
 // Reports the outcome of a call to the library, if it is a failure.
 static inline bool succeeded(tarsia_status status, const tarsia_error *error) {
     return status == TARSIA_OK || FAIL("%s", error->message);

@@ -90,10 +90,29 @@ static void blend_columns(const float *line, size_t channels, struct taps taps, 
     }
 }
 
-float *image_resize(const struct image *image, size_t width, size_t height, enum resize_mode mode) {
+static double find_zoom(const struct image *image, size_t width, size_t height,
+                        enum resize_mode mode) {
     const double across = (double)width / (double)image->width;
     const double down = (double)height / (double)image->height;
-    const double zoom = mode == RESIZE_CROP ? fmax(across, down) : fmin(across, down);
+    return mode == RESIZE_CROP ? fmax(across, down) : fmin(across, down);
+}
+
+static double source_of(const struct axis_map *map, size_t target) {
+    const double step = map->source_length / (double)map->target_length;
+    return map->source_start + ((double)target - (double)map->target_start) * step;
+}
+
+struct box image_resize_view(const struct image *image, size_t width, size_t height,
+                             enum resize_mode mode) {
+    const double zoom = find_zoom(image, width, height, mode);
+    const struct axis_map columns = map_axis(image->width, width, mode, zoom);
+    const struct axis_map rows = map_axis(image->height, height, mode, zoom);
+    return (struct box){source_of(&columns, 0), source_of(&rows, 0), source_of(&columns, width),
+                        source_of(&rows, height)};
+}
+
+float *image_resize(const struct image *image, size_t width, size_t height, enum resize_mode mode) {
+    const double zoom = find_zoom(image, width, height, mode);
     const struct axis_map columns = map_axis(image->width, width, mode, zoom);
     const struct axis_map rows = map_axis(image->height, height, mode, zoom);
 

@@ -13,7 +13,7 @@ double now_ms(void) {
     return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
 }
 
-static bool create_session(struct runner *runner, bool profile) {
+bool runner_compile(struct runner *runner, bool profile) {
     tarsia_options options = entry_options(&runner->entry);
     options.profile = profile;
     tarsia_error error;
@@ -28,17 +28,21 @@ static bool create_session(struct runner *runner, bool profile) {
     return true;
 }
 
-bool runner_open(const struct arguments *arguments, bool profile, struct runner *runner) {
+bool runner_open_model(const struct arguments *arguments, struct runner *runner) {
     *runner = (struct runner){0};
-    struct entry *entry = &runner->entry;
     const double start = now_ms();
-    if (!entry_open(arguments, entry)) {
+    const bool done = entry_open(arguments, &runner->entry);
+    runner->load_ms = now_ms() - start;
+    return done;
+}
+
+bool runner_open(const struct arguments *arguments, bool profile, struct runner *runner) {
+    if (!runner_open_model(arguments, runner)) {
         return false;
     }
-    runner->load_ms = now_ms() - start;
-
+    struct entry *entry = &runner->entry;
     struct input *inputs = allocate(entry->input_count, sizeof(*inputs));
-    const bool done = inputs_read(entry, inputs) && create_session(runner, profile) &&
+    const bool done = inputs_read(entry, inputs) && runner_compile(runner, profile) &&
                       inputs_fill(entry, inputs, runner->session);
     inputs_release(inputs, entry->input_count);
     return done;

@@ -17,6 +17,10 @@ struct runner {
 bool runner_open(const struct arguments *arguments, bool profile, struct runner *runner);
 void runner_close(struct runner *runner);
 
+// The first and the middle step of runner_open, for those who see to the inputs themselves.
+bool runner_open_model(const struct arguments *arguments, struct runner *runner);
+bool runner_compile(struct runner *runner, bool profile);
+
 bool runner_run(const struct runner *runner, double *milliseconds);
 
 // "1 MiB of arena, 5 MiB in all"

@@ -169,7 +169,7 @@ def test_a_signature_chooses_the_subgraph(space, two_inputs):
         ("-i third=1.bin", "'second' uint8 1), found 'third'"),
         ("-i first=1.bin -i 0=2.bin", "one file for input 'left:0', found 1.bin and 2.bin"),
         ("-i 1.bin -i 3.bin", "cannot read 3.bin: No such file"),
-        ("-i 1.bin -i .", "Is a directory"),
+        ("-i 1.bin -i .", "expected JPEG, PNG or BMP images, found none"),
         ("-i 1.bin -i 2.bin -o 1.bin", "cannot make the folder 1.bin: Not a directory"),
         ("--signature third", "('other', 'main'), found 'third'"),
         ("--shape 2", "expected NAME=SHAPE"),
