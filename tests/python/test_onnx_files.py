@@ -273,6 +273,14 @@ def test_an_unknown_opset(space, opset):
     refuses(space, layer(opset=opset), f"opset from 7 to {onnx.defs.onnx_opset_version()}, found {opset}")
 
 
+def test_a_type_that_we_lack_is_noticed_within_a_function(space):
+    inner = function("F", "a s z", "b", [node("QuantizeLinear", "a s z", "b")])
+    nodes = [node("F", "x scale zero", domain="local")]
+    model = model_of(nodes, X, constants={"scale": np.float32(0.1)}, functions=[inner])
+    model.graph.initializer.append(helper.make_tensor("zero", TensorProto.INT4, [], [0]))
+    refuses(space, model, "QuantizeLinear", "found int4")
+
+
 def test_a_type_that_we_lack(space):
     model = model_of([node("Cast", "x", to=TensorProto.FLOAT)], X)
     model.graph.input[0].type.tensor_type.elem_type = TensorProto.FLOAT8E5M2

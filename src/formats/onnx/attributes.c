@@ -195,12 +195,12 @@ struct value *tensor_attribute(struct onnx_node *node, const char *name) {
     if (message.bytes == NULL) {
         return NULL;
     }
-    const char *foreign_type = NULL;
-    struct value *value = (is_sparse ? read_sparse_tensor : read_tensor)(node->scope->importer,
-                                                                         message, &foreign_type);
-    return foreign_type == NULL ? value
-                                : REFUSE(node, "expected a type that Tarsia has, found %s in '%s'",
-                                         foreign_type, name);
+    struct value *value =
+        (is_sparse ? read_sparse_tensor : read_tensor)(node->scope->importer, message);
+    return value->foreign_type == NULL
+               ? value
+               : REFUSE(node, "expected a type that Tarsia has, found %s in '%s'",
+                        value->foreign_type, name);
 }
 
 tarsia_type type_attribute(struct onnx_node *node, const char *name, tarsia_type otherwise) {

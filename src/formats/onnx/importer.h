@@ -62,7 +62,6 @@ void importer_run(struct importer *importer, const struct model_file *source, ta
 // What a name stands for.
 struct binding {
     struct value *value;
-    const char *foreign_type; // if it is none of ours
     struct onnx_node *producer;
     struct span stored; // an initializer, which is read when it is first used
     bool is_sparse;
@@ -126,12 +125,12 @@ void node_lower(struct onnx_node *node);
 
 // ---- Tensors ----
 
-// Of a TensorProto or a SparseTensorProto. If its type is none of ours, `foreign_type` names it.
-// Integers of fewer than 8 bits are then widened to bytes, and any other is opaque.
-struct value *read_tensor(struct importer *importer, struct span message,
-                          const char **foreign_type);
-struct value *read_sparse_tensor(struct importer *importer, struct span message,
-                                 const char **foreign_type);
+struct value *with_foreign_type(struct value *value, const char *foreign_type);
+
+// Of a TensorProto or a SparseTensorProto. If its type is none of ours,
+// integers of fewer than 8 bits are widened to bytes, and any other is opaque.
+struct value *read_tensor(struct importer *importer, struct span message);
+struct value *read_sparse_tensor(struct importer *importer, struct span message);
 
 // The bytes of a TensorProto that has raw or external data, as the file has them.
 struct span read_raw_data(struct importer *importer, struct span message);

@@ -34,6 +34,7 @@ void take_common_form(struct value *target, const struct value *first, const str
                                   .shape = has_shape ? first->tensor.shape : (tarsia_shape){0}};
     target->rank = first->rank == second->rank ? first->rank : UNKNOWN_RANK;
     target->tensor = tensor;
+    target->foreign_type = first->foreign_type;
     target->has_shape = has_shape;
     target->is_doubtful = first->is_doubtful || second->is_doubtful;
 }

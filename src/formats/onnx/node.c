@@ -121,7 +121,7 @@ static void check_inputs(struct onnx_node *node) {
                     node->input_count);
         }
         // Integers of a few bits are held as bytes, which only decoding them does not notice.
-        const char *type = scope_find(node->scope, node->input_names[index])->foreign_type;
+        const char *type = input->foreign_type;
         if (input->tensor.type == TARSIA_TYPE_OPAQUE ||
             (type != NULL && !span_is(node->operator_name, "DequantizeLinear"))) {
             REFUSE(node, "expected a type that Tarsia has, found %s in '%.*s'",

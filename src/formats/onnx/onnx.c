@@ -43,27 +43,24 @@ static void list_functions(struct importer *importer, struct span model) {
 
 static struct value *make_input(struct scope *scope, struct span name) {
     struct sketch *sketch = &scope->importer->sketch;
-    struct binding *binding = scope_find(scope, name);
-    const struct declaration declared = onnx_declaration(binding->declaration);
-    binding->foreign_type = declared.foreign_type;
+    const struct declaration declared = onnx_declaration(scope_find(scope, name)->declaration);
     if (!declared.has_shape && declared.foreign_type == NULL) {
         return sketch_fail(sketch, TARSIA_INVALID_MODEL,
                            "expected the input '%.*s' to state a shape of at most %d axes and %d "
                            "elements, found none such",
                            SPAN_TEXT(name), TARSIA_MAX_RANK, INT32_MAX);
     }
-    return sketch_value(sketch, &declared.tensor);
+    return with_foreign_type(sketch_value(sketch, &declared.tensor), declared.foreign_type);
 }
 
 // Each output needs a tensor of its own, for its name.
 static struct value *make_output(struct scope *scope, struct span name, struct value *value) {
     struct sketch *sketch = value->sketch;
-    const struct binding *binding = scope_find(scope, name);
-    const struct declaration declared = onnx_declaration(binding->declaration);
-    if (binding->foreign_type != NULL) {
+    const struct declaration declared = onnx_declaration(scope_find(scope, name)->declaration);
+    if (value->foreign_type != NULL) {
         return sketch_fail(sketch, TARSIA_UNSUPPORTED,
                            "expected a type that Tarsia has, found %s in the output '%.*s'",
-                           binding->foreign_type, SPAN_TEXT(name));
+                           value->foreign_type, SPAN_TEXT(name));
     }
     if (value->step == NULL || value->listed_by == scope) {
         value = with_rank(binary(&operator_reshape, value, shape_of(value)), value->rank);

@@ -235,8 +235,8 @@ struct value *scope_value(struct scope *scope, struct span name) {
     struct binding *binding = scope_find(scope, name);
     if (binding != NULL && !binding->is_given && binding->stored.bytes != NULL &&
         sketch->status == TARSIA_OK) {
-        struct value *value = (binding->is_sparse ? read_sparse_tensor : read_tensor)(
-            importer, binding->stored, &binding->foreign_type);
+        struct value *value =
+            (binding->is_sparse ? read_sparse_tensor : read_tensor)(importer, binding->stored);
         if (sketch->status != TARSIA_OK) {
             error_add_context(&sketch->error, "initializer '%.*s'", SPAN_TEXT(name));
             return value;

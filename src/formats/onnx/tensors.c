@@ -109,14 +109,18 @@ static size_t narrow_bits(int64_t code) {
     return code == CODE_UINT2 || code == CODE_INT2 ? 2 : 0;
 }
 
-struct value *read_tensor(struct importer *importer, struct span message,
-                          const char **foreign_type) {
+struct value *with_foreign_type(struct value *value, const char *foreign_type) {
+    value->foreign_type = value->sketch->status == TARSIA_OK ? foreign_type : NULL;
+    return value;
+}
+
+struct value *read_tensor(struct importer *importer, struct span message) {
     struct sketch *sketch = &importer->sketch;
     const int64_t code = (int64_t)protobuf_last(message, TENSOR_TYPE).integer;
     tarsia_tensor tensor = {.type = onnx_element_type(code),
                             .shape = read_dimensions(sketch, message, TENSOR_DIMENSIONS)};
     struct stored_data *stored = sketch_allocate(sketch, 1, sizeof(*stored));
-    *foreign_type = tensor.type == TARSIA_TYPE_OPAQUE ? onnx_type_name(code) : NULL;
+    const char *foreign_type = tensor.type == TARSIA_TYPE_OPAQUE ? onnx_type_name(code) : NULL;
     if (stored == NULL) {
         return &sketch->failed;
     }
@@ -125,9 +129,9 @@ struct value *read_tensor(struct importer *importer, struct span message,
     if (stored->bits != 0) {
         tensor.type = code == CODE_INT4 || code == CODE_INT2 ? TARSIA_INT8 : TARSIA_UINT8;
         expected = divide_up(tarsia_shape_elements(&tensor.shape), CHAR_BIT / stored->bits);
-    } else if (*foreign_type != NULL) {
+    } else if (foreign_type != NULL) {
         tensor.data = "";
-        return sketch_stored(sketch, &tensor, NULL);
+        return with_foreign_type(sketch_stored(sketch, &tensor, NULL), foreign_type);
     }
     const size_t found = find_data(importer, message, tensor.type, expected, stored);
     if (found != expected) {
@@ -140,12 +144,11 @@ struct value *read_tensor(struct importer *importer, struct span message,
         tensor.data = stored->raw.bytes;
         tensor.data_bytes = found;
     }
-    return sketch_stored(sketch, &tensor, &stored->encoded);
+    return with_foreign_type(sketch_stored(sketch, &tensor, &stored->encoded), foreign_type);
 }
 
 struct span read_raw_data(struct importer *importer, struct span message) {
-    const char *foreign_type = NULL;
-    const struct value *value = read_tensor(importer, message, &foreign_type);
+    const struct value *value = read_tensor(importer, message);
     if (value->encoded == NULL) {
         sketch_fail(&importer->sketch, TARSIA_UNSUPPORTED,
                     "expected external data of a type that Tarsia has, found another");
@@ -154,16 +157,12 @@ struct span read_raw_data(struct importer *importer, struct span message) {
     return ((const struct stored_data *)value->encoded)->raw;
 }
 
-struct value *read_sparse_tensor(struct importer *importer, struct span message,
-                                 const char **foreign_type) {
+struct value *read_sparse_tensor(struct importer *importer, struct span message) {
     struct sketch *sketch = &importer->sketch;
     const tarsia_shape shape = read_dimensions(sketch, message, SPARSE_DIMENSIONS);
-    const char *index_type = NULL;
-    struct value *places =
-        read_tensor(importer, protobuf_last(message, SPARSE_INDICES).content, &index_type);
-    struct value *entries =
-        read_tensor(importer, protobuf_last(message, SPARSE_VALUES).content, foreign_type);
-    if (*foreign_type != NULL) {
+    struct value *places = read_tensor(importer, protobuf_last(message, SPARSE_INDICES).content);
+    struct value *entries = read_tensor(importer, protobuf_last(message, SPARSE_VALUES).content);
+    if (entries->foreign_type != NULL) {
         return entries;
     }
     struct value *sizes =

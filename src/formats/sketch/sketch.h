@@ -59,6 +59,7 @@ struct value {
     // the file's nodes read it.
     struct value *twin;
     size_t reader_count;
+    const char *foreign_type; // the file's name for its type, if that is none of ours
 
     // For the sketch's own files.
     uint8_t folding_depth;
