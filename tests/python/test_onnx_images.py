@@ -252,6 +252,14 @@ def test_depthwise_transposed_convolution(space, seed):
     assert "depthwise_conv_2d" in operators_of(space, model_of(nodes, inputs, constants=constants))
 
 
+@pytest.mark.parametrize("channels", [1, 4])
+def test_depthwise_transposed_convolution_of_the_wrong_channels(channels):
+    inputs, constants = {"x": reals(0, 1, channels, 3, 3)}, {"w": reals(1, 2, 2, 2, 2)}
+    model = model_of([node("ConvTranspose", "x w", group=2)], inputs, constants=constants)
+    with pytest.raises(TarsiaError, match="ConvTranspose"):
+        run_tarsia(model, inputs.values())
+
+
 @pytest.mark.parametrize("seed", range(18))
 def test_volumes_are_convolved_as_images(space, seed):
     window, sizes = random_window(np.random.default_rng(seed), 3, dilates=seed % 5 != 0)

@@ -118,12 +118,14 @@ static struct value *spread_image(const struct transposed_layer *layer) {
 static struct value *spread_depthwise(const struct transposed_layer *layer) {
     const struct onnx_window *window = &layer->window;
     struct value *pixels = as_pixels(window, layer->input);
-    const int64_t down = image_entry(window, window->strides, 0, 1);
-    const int64_t across = image_entry(window, window->strides, 1, 1);
+    const int64_t down = (int64_t)image_entry(window, window->strides, 0, 1);
+    const int64_t across = (int64_t)image_entry(window, window->strides, 1, 1);
     struct value *spaced =
         padded(unsqueezed(pixels, INTEGERS(pixels, 2, 4)), INTEGERS(pixels, 0, 0, 0, 0, 0, 0),
                INTEGERS(pixels, 0, 0, down - 1, 0, across - 1, 0), NULL);
-    spaced = reshaped(spaced, times(shape_of(pixels), INTEGERS(pixels, 1, down, across, 1)));
+    // This fails unless the input has a channel for each group.
+    spaced = reshaped(spaced, LIST(times(sizes_of(pixels, 0, 3), INTEGERS(pixels, 1, down, across)),
+                                   integer(pixels, layer->groups)));
     struct value *kernel_sizes = sizes_of(layer->filter, 2, INT64_MAX);
     struct value *reach = with_number(&operator_sub, window_spans(window, kernel_sizes), 1);
     struct value *filter =
