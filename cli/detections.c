@@ -24,11 +24,18 @@ struct reading {
     bool is_in_pixels;   // of the input, and not in shares of its size
 };
 
-static double value_at(const struct reading *reading, enum detector_role role, size_t index) {
+static double value_at(const struct reading *reading, enum detector_role role, size_t row,
+                       size_t column) {
     const tarsia_session *session = reading->runner->session;
-    const size_t output = reading->detector->outputs[role];
-    return element_real(tarsia_session_output(session, output),
-                        tarsia_session_output_data(session, output), index);
+    const struct table *table = &reading->detector->tables[role];
+    return element_real(tarsia_session_output(session, table->output),
+                        tarsia_session_output_data(session, table->output),
+                        table->first + row * table->row_step + column * table->column_step);
+}
+
+static double score_at(const struct reading *reading, size_t row, size_t column) {
+    const double value = value_at(reading, ROLE_SCORES, row, column);
+    return reading->detector->kind == DETECTOR_ANCHORED ? 1 / (1 + exp(-value)) : value;
 }
 
 // A table of scores may have a column for the background, and a list of labels a line for it.
@@ -37,7 +44,7 @@ static void name_classes(struct reading *reading, const struct labels *labels) {
     const bool is_table = detector->columns > 1;
     const bool lacks_line = is_table && labels != NULL && labels->count + 1 == detector->columns &&
                             !is_background(labels->names[0]);
-    const size_t output = detector->outputs[ROLE_SCORES];
+    const size_t output = detector->tables[ROLE_SCORES].output;
     reading->names = labels_align(labels, detector->class_count - lacks_line,
                                   tarsia_session_output(reading->runner->session, output)->name);
     reading->names.first = lacks_line;
@@ -48,26 +55,33 @@ static void name_classes(struct reading *reading, const struct labels *labels) {
 
 // Unused rows are zeros, so those have no say.
 static bool has_pixels(const struct reading *reading) {
+    const enum detector_kind kind = reading->detector->kind;
+    if (kind == DETECTOR_POSTPROCESSED || kind == DETECTOR_ANCHORED) {
+        return kind == DETECTOR_ANCHORED;
+    }
     size_t large = 0;
     size_t small = 0;
     for (size_t index = 0; index < reading->detector->rows * BOX_COORDINATES; index++) {
-        const double value = value_at(reading, ROLE_BOXES, index);
+        const double value =
+            value_at(reading, ROLE_BOXES, index / BOX_COORDINATES, index % BOX_COORDINATES);
         large += value > LARGEST_SHARE;
         small += value > 0 && value <= LARGEST_SHARE;
     }
-    return !reading->detector->is_postprocessed && large > small;
+    return large > small;
 }
 
 // In shares of the input's size.
 static struct box box_at(const struct reading *reading, const struct scene *scene, size_t row) {
     double values[BOX_COORDINATES];
     for (size_t index = 0; index < BOX_COORDINATES; index++) {
-        values[index] = value_at(reading, ROLE_BOXES, row * BOX_COORDINATES + index);
+        values[index] = value_at(reading, ROLE_BOXES, row, index);
     }
     const struct box box = box_from(values, reading->detector->order);
     const double width = reading->is_in_pixels ? (double)scene->layout.width : 1;
     const double height = reading->is_in_pixels ? (double)scene->layout.height : 1;
-    return (struct box){box.left / width, box.top / height, box.right / width, box.bottom / height};
+    const struct box shares = {box.left / width, box.top / height, box.right / width,
+                               box.bottom / height};
+    return add_anchor(&reading->detector->anchors, row, shares);
 }
 
 static void add_candidates(const struct reading *reading, const struct scene *scene, size_t row,
@@ -80,10 +94,10 @@ static void add_candidates(const struct reading *reading, const struct scene *sc
         return;
     }
     for (size_t column = reading->has_background; column < detector->columns; column++) {
-        const double score = value_at(reading, ROLE_SCORES, row * detector->columns + column);
-        const double number = detector->outputs[ROLE_CLASSES] == NO_OUTPUT
+        const double score = score_at(reading, row, column);
+        const double number = !has_role(detector, ROLE_CLASSES)
                                   ? (double)column
-                                  : round(value_at(reading, ROLE_CLASSES, row));
+                                  : round(value_at(reading, ROLE_CLASSES, row, 0));
         if (score < threshold) {
             found->best_rejected = fmax(found->best_rejected, score);
         } else if (score >= threshold && number >= 0 && number <= INT32_MAX) {
@@ -133,19 +147,21 @@ static void suppress(struct detections *found) {
 static void note_assumptions(const struct reading *reading, bool suppresses) {
     const struct detector *detector = reading->detector;
     const bool is_given = reading->runner->entry.arguments->is_given[KEY_BOXES];
-    note("output %zu is read as boxes, in %s of the input and the order %s (%s), and output %zu "
+    note("output %zu is read as boxes, in %s of the input%s and in the order %s (%s), and output "
+         "%zu "
          "as their scores%s%s",
-         detector->outputs[ROLE_BOXES], reading->is_in_pixels ? "pixels" : "shares",
+         detector->tables[ROLE_BOXES].output, reading->is_in_pixels ? "pixels" : "shares",
+         detector->kind == DETECTOR_ANCHORED ? " from the centres of cells" : "",
          box_order_name(detector->order), is_given ? "as given" : "assumed: --boxes overrides it",
-         detector->outputs[ROLE_SCORES],
+         detector->tables[ROLE_SCORES].output,
          reading->has_background ? ", with the background first" : "",
          suppresses ? "; overlapping boxes are suppressed" : "");
 }
 
 // A model that counts its boxes, or chooses their classes, has also suppressed the repeats.
 static bool needs_suppression(const struct detector *detector) {
-    return !detector->is_postprocessed && detector->outputs[ROLE_CLASSES] == NO_OUTPUT &&
-           detector->outputs[ROLE_COUNT] == NO_OUTPUT;
+    return detector->kind != DETECTOR_POSTPROCESSED && !has_role(detector, ROLE_CLASSES) &&
+           !has_role(detector, ROLE_COUNT);
 }
 
 struct detections read_detections(const struct runner *runner, const struct detector *detector,
@@ -155,15 +171,15 @@ struct detections read_detections(const struct runner *runner, const struct dete
     reading.is_in_pixels = has_pixels(&reading);
     // The operator's count is of boxes, which may take several rows each, and its unused rows are
     // empty boxes.
-    const double count = detector->is_postprocessed || detector->outputs[ROLE_COUNT] == NO_OUTPUT
+    const double count = detector->kind == DETECTOR_POSTPROCESSED || !has_role(detector, ROLE_COUNT)
                              ? INFINITY
-                             : round(value_at(&reading, ROLE_COUNT, 0));
+                             : round(value_at(&reading, ROLE_COUNT, 0, 0));
     struct detections found = {.list = allocate(0, sizeof(*found.list))};
     for (size_t row = 0; row < detector->rows && (double)row < count; row++) {
         add_candidates(&reading, scene, row, &found);
     }
     qsort(found.list, found.count, sizeof(*found.list), compare_detections);
-    if (!detector->is_postprocessed) {
+    if (detector->kind != DETECTOR_POSTPROCESSED) {
         note_assumptions(&reading, needs_suppression(detector));
     }
     if (needs_suppression(detector)) {

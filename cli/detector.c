@@ -4,71 +4,67 @@
 #include <strings.h>
 
 #include "elements.h"
+#include "origin.h"
 
-static const tarsia_tensor *output_at(const struct runner *runner, size_t index) {
-    return tarsia_session_output(runner->session, index);
+#define NO_ROWS SIZE_MAX
+
+static size_t count_outputs(const struct runner *runner) {
+    return tarsia_program_output_count(runner->program);
 }
 
-static size_t count_elements(const struct runner *runner, size_t index) {
-    return tarsia_shape_elements(&output_at(runner, index)->shape);
+static int32_t id_of(const struct runner *runner, size_t output) {
+    return tarsia_graph_outputs(runner->entry.graph).ids[output];
 }
 
-static size_t last_size(const struct runner *runner, size_t index) {
-    const tarsia_shape *shape = &output_at(runner, index)->shape;
+static const tarsia_shape *shape_of(const struct runner *runner, size_t output) {
+    return &tarsia_session_output(runner->session, output)->shape;
+}
+
+static size_t last_size(const tarsia_shape *shape) {
     return shape->rank == 0 ? 1 : (size_t)shape->dimensions[shape->rank - 1];
 }
 
-static bool is_among(const char *word, const char *const *words) {
-    while (*words != NULL && strcasecmp(word, *words) != 0) {
-        words++;
-    }
-    return *words != NULL;
-}
-
-// ---- The graph ----
-
-// These change only the type or the shape.
-static const char *const carriers[] = {"quantize", "dequantize",  "cast", "reshape",
-                                       "squeeze",  "expand_dims", NULL};
-// These also move values about, but compute none.
-static const char *const movers[] = {"transpose",     "concatenation",  "slice",
-                                     "strided_slice", "depth_to_space", NULL};
-
-struct origin {
-    const char *operator_name; // "" for an input or a constant
-    int32_t node;
-    int32_t tensor;
-};
-
-// The operator that computed an output's values.
-static struct origin find_origin(const struct runner *runner, size_t output, bool passes_movers) {
-    const tarsia_graph *graph = runner->entry.graph;
-    struct origin origin = {"", TARSIA_NONE, tarsia_graph_outputs(graph).ids[output]};
-    // A state tensor could lead round in a circle.
-    for (size_t step = 0; step < tarsia_graph_node_count(graph); step++) {
-        origin.node = tarsia_graph_tensor_producer(graph, origin.tensor);
-        const tarsia_node *node = tarsia_graph_node(graph, origin.node);
-        if (node == NULL) {
-            break;
+// The N of a shape such as 1xN, where `axes` more follow it. NO_ROWS for a batch.
+static size_t count_rows(const tarsia_shape *shape, int32_t axes) {
+    const int32_t axis = shape->rank - 1 - axes;
+    for (int32_t before = 0; before < axis; before++) {
+        if (shape->dimensions[before] != 1) {
+            return NO_ROWS;
         }
-        const char *name = node->operator_name;
-        if (!is_among(name, carriers) && !(passes_movers && is_among(name, movers))) {
-            origin.operator_name = name;
-            break;
-        }
-        origin.tensor = node->inputs.ids[0];
     }
-    return origin;
+    return axis < 0 ? NO_ROWS : (size_t)shape->dimensions[axis];
 }
 
-static bool comes_from(const struct runner *runner, size_t output, const char *operator_name) {
-    return strcmp(find_origin(runner, output, true).operator_name, operator_name) == 0;
+// For a detector with an output for each role. Gives whether every row can be read from each.
+static bool lay_out(const struct runner *runner, struct detector *detector) {
+    if (!has_role(detector, ROLE_BOXES) || !has_role(detector, ROLE_SCORES)) {
+        return false;
+    }
+    const size_t scores = detector->tables[ROLE_SCORES].output;
+    const size_t rows =
+        tarsia_shape_elements(shape_of(runner, detector->tables[ROLE_BOXES].output)) /
+        BOX_COORDINATES;
+    const bool has_columns =
+        !has_role(detector, ROLE_CLASSES) && count_rows(shape_of(runner, scores), 1) == rows;
+    detector->rows = rows;
+    detector->columns = has_columns ? last_size(shape_of(runner, scores)) : 1;
+    detector->has_softmax =
+        detector->columns > 1 && comes_from(runner->entry.graph, id_of(runner, scores), "softmax");
+    const size_t steps[DETECTOR_ROLES] = {
+        [ROLE_BOXES] = BOX_COORDINATES, [ROLE_CLASSES] = 1, [ROLE_SCORES] = detector->columns};
+    for (size_t role = 0; role < DETECTOR_ROLES; role++) {
+        struct table *table = &detector->tables[role];
+        *table = (struct table){table->output, 0, steps[role], 1};
+        const size_t elements = role == ROLE_COUNT ? 1 : rows * steps[role];
+        if (table->output != NO_OUTPUT &&
+            tarsia_shape_elements(shape_of(runner, table->output)) != elements) {
+            return false;
+        }
+    }
+    return detector->columns > 0;
 }
 
-// A convolution is the same everywhere, so it cannot tell where in the picture a box is.
-static bool comes_from_convolution(const struct runner *runner, size_t output) {
-    return comes_from(runner, output, "conv_2d") || comes_from(runner, output, "depthwise_conv_2d");
-}
+// ---- By the operator that ends the model ----
 
 static size_t count_classes(const tarsia_graph *graph, int32_t node) {
     tarsia_attribute attribute;
@@ -80,14 +76,12 @@ static size_t count_classes(const tarsia_graph *graph, int32_t node) {
     return 0;
 }
 
-// ---- Three ways to tell the outputs apart ----
-
 // The operator's outputs are in the order of the roles.
-static void assign_by_operator(const struct runner *runner, struct detector *detector) {
+static bool match_operator(const struct runner *runner, struct detector *detector) {
     const tarsia_graph *graph = runner->entry.graph;
     int32_t chosen = TARSIA_NONE;
-    for (size_t index = 0; index < tarsia_graph_outputs(graph).count; index++) {
-        const struct origin origin = find_origin(runner, index, false);
+    for (size_t index = 0; index < count_outputs(runner); index++) {
+        const struct origin origin = find_origin(graph, id_of(runner, index));
         if (strcmp(origin.operator_name, "detection_postprocess") != 0 ||
             (chosen != TARSIA_NONE && origin.node != chosen)) {
             continue;
@@ -95,15 +89,26 @@ static void assign_by_operator(const struct runner *runner, struct detector *det
         chosen = origin.node;
         for (size_t role = 0; role < DETECTOR_ROLES; role++) {
             if (tarsia_graph_node(graph, chosen)->outputs.ids[role] == origin.tensor) {
-                detector->outputs[role] = index;
+                detector->tables[role].output = index;
             }
         }
-        detector->class_count = count_classes(graph, chosen);
-        detector->is_postprocessed = true;
     }
+    detector->kind = DETECTOR_POSTPROCESSED;
+    detector->class_count = count_classes(graph, chosen);
+    detector->order = BOX_YXYX;
+    return lay_out(runner, detector);
 }
 
-static void assign_by_metadata(const struct runner *runner, struct detector *detector) {
+// ---- By the names in the metadata ----
+
+static bool is_among(const char *word, const char *const *words) {
+    while (*words != NULL && strcasecmp(word, *words) != 0) {
+        words++;
+    }
+    return *words != NULL;
+}
+
+static bool match_metadata(const struct runner *runner, struct detector *detector) {
     static const char *const names[DETECTOR_ROLES][5] = {
         [ROLE_BOXES] = {"location", "locations", "boxes", "detection_boxes"},
         [ROLE_CLASSES] = {"category", "categories", "classes", "detection_classes"},
@@ -111,127 +116,150 @@ static void assign_by_metadata(const struct runner *runner, struct detector *det
         [ROLE_COUNT] = {"number of detections", "num_detections"},
     };
     const struct entry *entry = &runner->entry;
-    for (size_t index = 0; index < tarsia_graph_outputs(entry->graph).count; index++) {
+    for (size_t index = 0; index < count_outputs(runner); index++) {
         tarsia_tensor_info info;
         const tarsia_status status =
             tarsia_model_describe_output(entry->model, entry->subgraph, index, &info, NULL);
         for (size_t role = 0; status == TARSIA_OK && role < DETECTOR_ROLES; role++) {
             if (is_among(info.name, names[role])) {
-                detector->outputs[role] = index;
+                detector->tables[role].output = index;
             }
         }
     }
+    return lay_out(runner, detector);
 }
+
+// ---- By shapes and types ----
 
 static bool is_whole_type(const tarsia_tensor *tensor) {
     return !is_float_type(tensor->type) && tensor->quantization.count == 0;
 }
 
-static bool holds_whole_numbers(const struct runner *runner, size_t output) {
-    const int32_t source = find_origin(runner, output, false).tensor;
-    return is_whole_type(output_at(runner, output)) ||
-           is_whole_type(tarsia_graph_tensor(runner->entry.graph, source));
-}
-
-// The number of rows in N, 1xN or the like, where `axes` more follow; SIZE_MAX for a batch.
-static size_t count_rows(const tarsia_shape *shape, int32_t axes) {
-    const int32_t axis = shape->rank - 1 - axes;
-    for (int32_t before = 0; before < axis; before++) {
-        if (shape->dimensions[before] != 1) {
-            return SIZE_MAX;
-        }
-    }
-    return axis < 0 ? SIZE_MAX : (size_t)shape->dimensions[axis];
-}
-
 // DETECTOR_ROLES if the output has none, beside boxes in that many rows.
-static enum detector_role role_by_shape(const struct runner *runner, size_t index, size_t rows) {
-    const tarsia_shape *shape = &output_at(runner, index)->shape;
-    const bool is_whole = holds_whole_numbers(runner, index);
-    if (count_rows(shape, 0) == rows || count_rows(shape, 1) == rows) {
+static enum detector_role role_by_shape(const struct runner *runner, size_t output, size_t rows) {
+    const tarsia_graph *graph = runner->entry.graph;
+    const tarsia_tensor *tensor = tarsia_session_output(runner->session, output);
+    const bool is_whole =
+        is_whole_type(tensor) ||
+        is_whole_type(tarsia_graph_tensor(graph, find_origin(graph, id_of(runner, output)).tensor));
+    if (count_rows(&tensor->shape, 0) == rows || count_rows(&tensor->shape, 1) == rows) {
         return is_whole ? ROLE_CLASSES : ROLE_SCORES;
     }
-    return is_whole && tarsia_shape_elements(shape) == 1 ? ROLE_COUNT : DETECTOR_ROLES;
+    return is_whole && tarsia_shape_elements(&tensor->shape) == 1 ? ROLE_COUNT : DETECTOR_ROLES;
 }
 
-// Assigns nothing if two outputs could have the same role.
-static void assign_by_shapes(const struct runner *runner, struct detector *detector) {
-    const size_t count = tarsia_program_output_count(runner->program);
-    struct detector found = *detector;
-    size_t rows = SIZE_MAX;
-    for (size_t index = 0; index < count; index++) {
-        const size_t own_rows = count_rows(&output_at(runner, index)->shape, 1);
-        if (last_size(runner, index) != BOX_COORDINATES || own_rows == SIZE_MAX ||
-            comes_from(runner, index, "softmax")) {
+// The longest table of four columns, since 1x4 may also be four scores. NO_OUTPUT after a tie.
+static size_t find_boxes(const struct runner *runner) {
+    size_t found = NO_OUTPUT;
+    size_t least_rows = 0;
+    for (size_t index = 0; index < count_outputs(runner); index++) {
+        const size_t rows = count_rows(shape_of(runner, index), 1);
+        if (last_size(shape_of(runner, index)) != BOX_COORDINATES || rows == NO_ROWS ||
+            rows + 1 < least_rows ||
+            comes_from(runner->entry.graph, id_of(runner, index), "softmax")) {
             continue;
         }
-        if (rows != SIZE_MAX) {
-            return;
-        }
-        found.outputs[ROLE_BOXES] = index;
-        rows = own_rows;
+        found = rows >= least_rows ? index : NO_OUTPUT;
+        least_rows = rows + 1;
     }
-    for (size_t index = 0; rows != SIZE_MAX && index < count; index++) {
-        const enum detector_role role = role_by_shape(runner, index, rows);
-        if (index == found.outputs[ROLE_BOXES] || role == DETECTOR_ROLES) {
+    return found;
+}
+
+static bool match_shapes(const struct runner *runner, struct detector *detector) {
+    const size_t boxes = find_boxes(runner);
+    detector->tables[ROLE_BOXES].output = boxes;
+    for (size_t index = 0; boxes != NO_OUTPUT && index < count_outputs(runner); index++) {
+        const enum detector_role role =
+            role_by_shape(runner, index, count_rows(shape_of(runner, boxes), 1));
+        if (index == boxes || role == DETECTOR_ROLES) {
             continue;
         }
-        if (found.outputs[role] != NO_OUTPUT) {
-            return;
+        if (has_role(detector, role)) {
+            return false;
         }
-        found.outputs[role] = index;
+        detector->tables[role].output = index;
     }
-    *detector = found;
+    return lay_out(runner, detector);
 }
 
-// ---- Checks ----
+// ---- By how the outputs are put together ----
 
-// Whether every row can be read from every output.
-static bool measure(const struct runner *runner, struct detector *detector) {
-    const size_t *outputs = detector->outputs;
-    if (outputs[ROLE_BOXES] == NO_OUTPUT || outputs[ROLE_SCORES] == NO_OUTPUT) {
+static bool match_stack(const struct runner *runner, struct detector *detector) {
+    if (count_outputs(runner) != 1) {
         return false;
     }
-    const size_t rows = count_elements(runner, outputs[ROLE_BOXES]) / BOX_COORDINATES;
-    const size_t scores = count_elements(runner, outputs[ROLE_SCORES]);
-    const bool is_table = count_rows(&output_at(runner, outputs[ROLE_SCORES])->shape, 1) == rows;
-    detector->rows = rows;
-    detector->columns = is_table ? last_size(runner, outputs[ROLE_SCORES]) : 1;
-    if (outputs[ROLE_CLASSES] == NO_OUTPUT) {
-        detector->class_count = detector->columns;
-        detector->has_softmax =
-            detector->columns > 1 && comes_from(runner, outputs[ROLE_SCORES], "softmax");
-    } else if (detector->columns != 1 || count_elements(runner, outputs[ROLE_CLASSES]) != rows) {
+    const tarsia_graph *graph = runner->entry.graph;
+    const tarsia_id_list pieces = find_pieces(graph, id_of(runner, 0));
+    const size_t fields = count_rows(shape_of(runner, 0), 1);
+    if (pieces.count != 2 || fields == NO_ROWS || fields <= BOX_COORDINATES ||
+        count_rows(&tarsia_graph_tensor(graph, pieces.ids[0])->shape, 1) != BOX_COORDINATES ||
+        !comes_from(graph, pieces.ids[1], "logistic")) {
         return false;
     }
-    return count_elements(runner, outputs[ROLE_BOXES]) == rows * BOX_COORDINATES &&
-           detector->columns > 0 && scores == rows * detector->columns &&
-           (outputs[ROLE_COUNT] == NO_OUTPUT || count_elements(runner, outputs[ROLE_COUNT]) == 1);
+    detector->kind = DETECTOR_STACKED;
+    detector->order = BOX_CXCYWH;
+    detector->rows = last_size(shape_of(runner, 0));
+    detector->columns = fields - BOX_COORDINATES;
+    detector->tables[ROLE_BOXES] = (struct table){0, 0, 1, detector->rows};
+    detector->tables[ROLE_SCORES] =
+        (struct table){0, BOX_COORDINATES * detector->rows, 1, detector->rows};
+    return true;
 }
 
-// Many detectors leave the decoding of their boxes to the application.
+// A table from a convolution, which is the same everywhere and so cannot tell where a box is. Each
+// landmark adds two coordinates.
+static bool holds_offsets(const struct runner *runner, size_t output) {
+    const tarsia_shape *shape = shape_of(runner, output);
+    const size_t rows = count_rows(shape, 1);
+    const size_t size = last_size(shape);
+    return rows != NO_ROWS && rows > 1 && size >= BOX_COORDINATES && size % 2 == 0 &&
+           comes_from_convolution(runner->entry.graph, id_of(runner, output));
+}
+
+// Without landmarks it would be an SSD, whose anchors also have sizes that only its makers know.
+static bool match_anchors(const struct runner *runner, struct detector *detector) {
+    if (count_outputs(runner) != 2) {
+        return false;
+    }
+    const tarsia_graph *graph = runner->entry.graph;
+    const size_t boxes = holds_offsets(runner, 0) ? 0 : 1;
+    const size_t scores = 1 - boxes;
+    const size_t size = last_size(shape_of(runner, boxes));
+    if (!holds_offsets(runner, boxes) || size == BOX_COORDINATES ||
+        !comes_from_convolution(graph, id_of(runner, scores))) {
+        return false;
+    }
+    detector->kind = DETECTOR_ANCHORED;
+    detector->order = BOX_CXCYWH;
+    detector->rows = count_rows(shape_of(runner, boxes), 1);
+    detector->columns = 1;
+    detector->tables[ROLE_BOXES] = (struct table){boxes, 0, size, 1};
+    detector->tables[ROLE_SCORES] = (struct table){scores, 0, 1, 1};
+    detector->anchors = find_anchors(graph, id_of(runner, boxes), size);
+    return detector->anchors.count == detector->rows &&
+           tarsia_shape_elements(shape_of(runner, scores)) == detector->rows;
+}
+
+// ---- Near misses ----
+
 static void explain_offsets(const struct runner *runner, struct phrase *problem) {
-    const size_t count = tarsia_program_output_count(runner->program);
-    for (size_t index = 0; count > 1 && index < count; index++) {
-        const size_t rows = count_rows(&output_at(runner, index)->shape, 1);
-        const size_t size = last_size(runner, index);
-        // Each landmark adds two coordinates.
-        if (output_at(runner, index)->shape.rank == 3 && rows != SIZE_MAX && rows > size &&
-            size >= BOX_COORDINATES && size % 2 == 0 && comes_from_convolution(runner, index)) {
+    for (size_t index = 0; count_outputs(runner) > 1 && index < count_outputs(runner); index++) {
+        if (holds_offsets(runner, index)) {
             phrase_append(problem,
                           "output %zu (%s) comes straight from convolutions, so any boxes in it "
                           "are offsets from anchors that the model does not hold",
-                          index, tensor_phrase(output_at(runner, index)).text);
+                          index, tensor_phrase(tarsia_session_output(runner->session, index)).text);
             return;
         }
     }
 }
 
 static bool has_probabilities(const struct runner *runner, size_t output, struct phrase *problem) {
+    const tarsia_tensor *tensor = tarsia_session_output(runner->session, output);
     const void *data = tarsia_session_output_data(runner->session, output);
-    const size_t count = count_elements(runner, output);
+    const size_t count = tarsia_shape_elements(&tensor->shape);
     for (size_t index = 0; index < count; index++) {
-        const double score = element_real(output_at(runner, output), data, index);
+        const double score = element_real(tensor, data, index);
         if (!is_probability(score)) {
             phrase_append(problem, "output %zu holds %g, which is no score from 0 to 1", output,
                           score);
@@ -242,25 +270,29 @@ static bool has_probabilities(const struct runner *runner, size_t output, struct
 }
 
 bool find_detector(const struct runner *runner, struct detector *detector, struct phrase *problem) {
-    static void (*const ways[])(const struct runner *, struct detector *) = {
-        assign_by_operator, assign_by_metadata, assign_by_shapes};
+    static bool (*const matches[])(const struct runner *, struct detector *) = {
+        match_operator, match_metadata, match_shapes, match_stack, match_anchors};
+    // PyTorch puts x first, and TensorFlow y.
+    const bool is_onnx = strcmp(tarsia_model_format(runner->entry.model), "onnx") == 0;
     bool is_found = false;
-    for (size_t way = 0; !is_found && way < COUNT_OF(ways); way++) {
-        *detector = (struct detector){.outputs = {NO_OUTPUT, NO_OUTPUT, NO_OUTPUT, NO_OUTPUT}};
-        ways[way](runner, detector);
-        is_found = measure(runner, detector);
+    for (size_t index = 0; !is_found && index < COUNT_OF(matches); index++) {
+        *detector =
+            (struct detector){.kind = DETECTOR_PLAIN, .order = is_onnx ? BOX_XYXY : BOX_YXYX};
+        for (size_t role = 0; role < DETECTOR_ROLES; role++) {
+            detector->tables[role].output = NO_OUTPUT;
+        }
+        is_found = matches[index](runner, detector);
     }
-    if (!is_found || comes_from_convolution(runner, detector->outputs[ROLE_BOXES])) {
+    const bool is_plain = detector->kind == DETECTOR_PLAIN;
+    if (!is_found || (is_plain && holds_offsets(runner, detector->tables[ROLE_BOXES].output))) {
         explain_offsets(runner, problem);
         return false;
     }
-    // TensorFlow puts y first, and PyTorch x.
-    const struct arguments *arguments = runner->entry.arguments;
-    const bool is_onnx = strcmp(tarsia_model_format(runner->entry.model), "onnx") == 0;
-    detector->order = is_onnx && !detector->is_postprocessed ? BOX_XYXY : BOX_YXYX;
-    if (arguments->is_given[KEY_BOXES]) {
-        detector->order = (enum box_order)arguments->box_order;
+    if (!has_role(detector, ROLE_CLASSES)) {
+        detector->class_count = detector->columns;
     }
-    return detector->is_postprocessed ||
-           has_probabilities(runner, detector->outputs[ROLE_SCORES], problem);
+    if (runner->entry.arguments->is_given[KEY_BOXES]) {
+        detector->order = (enum box_order)runner->entry.arguments->box_order;
+    }
+    return !is_plain || has_probabilities(runner, detector->tables[ROLE_SCORES].output, problem);
 }

@@ -2,9 +2,17 @@
 #ifndef TARSIA_CLI_DETECTOR_H
 #define TARSIA_CLI_DETECTOR_H
 
+#include "anchors.h"
 #include "runner.h"
 
 #define NO_OUTPUT SIZE_MAX
+
+enum detector_kind {
+    DETECTOR_POSTPROCESSED, // by detection_postprocess, which leaves nothing to assume
+    DETECTOR_PLAIN,         // an output of boxes, and one of scores
+    DETECTOR_STACKED,       // one output with the scores below the boxes, as in YOLOv8
+    DETECTOR_ANCHORED,      // logits, and boxes with landmarks around cells, as in MediaPipe
+};
 
 enum detector_role {
     ROLE_BOXES,
@@ -14,15 +22,28 @@ enum detector_role {
     DETECTOR_ROLES,
 };
 
+// Where a role's values are, with a row for each box.
+struct table {
+    size_t output; // classes and count may have NO_OUTPUT
+    size_t first;
+    size_t row_step;
+    size_t column_step;
+};
+
 struct detector {
-    size_t outputs[DETECTOR_ROLES]; // classes and count may be NO_OUTPUT
+    enum detector_kind kind;
+    struct table tables[DETECTOR_ROLES];
     size_t rows;
-    size_t columns;     // of scores in a row; with an output of classes there is one
+    size_t columns;     // of scores; beside classes there is one
     size_t class_count; // 0 if the model does not tell
     enum box_order order;
-    bool is_postprocessed; // by detection_postprocess, which leaves nothing to assume
-    bool has_softmax;      // over a row's scores, so that the first is the background's
+    bool has_softmax; // over a row's scores, so that the first is the background's
+    struct anchors anchors;
 };
+
+static inline bool has_role(const struct detector *detector, enum detector_role role) {
+    return detector->tables[role].output != NO_OUTPUT;
+}
 
 // After a run. If the model is none, `problem` may say what keeps a near miss from being read.
 bool find_detector(const struct runner *runner, struct detector *detector, struct phrase *problem);

@@ -27,15 +27,18 @@ static const struct labels *find_labels(const struct rankings *rankings, size_t 
     return NULL;
 }
 
-// Features also come in grids, so only one of the input's own size is a mask unasked.
+// Features also come in grids, and a detector's table may happen to look like one, so in doubt only
+// a grid of the input's own size is a mask.
 static size_t find_mask_output(const struct runner *runner, const struct findings *findings,
-                               struct layout *grid) {
+                               bool resembles_detector, struct layout *grid) {
     const bool *is_given = runner->entry.arguments->is_given;
-    const struct layout *input = &findings->scene.layout;
+    const bool is_asked = is_given[KEY_DRAW] || is_given[KEY_THRESHOLD];
+    if (!is_asked && !findings->is_brief) {
+        return NO_OUTPUT;
+    }
     for (size_t index = 0; index < findings->rankings.count; index++) {
         if (find_grid(runner, index, grid) &&
-            (is_given[KEY_DRAW] || is_given[KEY_THRESHOLD] ||
-             (findings->is_brief && grid->width == input->width))) {
+            ((is_asked && !resembles_detector) || grid->width == findings->scene.layout.width)) {
             return index;
         }
     }
@@ -102,7 +105,7 @@ bool findings_read(const struct runner *runner, const struct input *inputs,
         findings->detections =
             read_detections(runner, &detector, scene, find_labels(rankings, NO_OUTPUT));
     } else {
-        const size_t output = find_mask_output(runner, findings, &grid);
+        const size_t output = find_mask_output(runner, findings, problem.text[0] != '\0', &grid);
         if (output != NO_OUTPUT) {
             forget_notes_after(note_count);
             findings->mask = read_mask(runner, output, &grid, scene, find_labels(rankings, output));

@@ -61,8 +61,8 @@ struct box scene_place(const struct scene *scene, struct box shares) {
 static int rate_grid(const struct layout *grid, const struct layout *input) {
     const double across = (double)grid->width / (double)input->width;
     const double down = (double)grid->height / (double)input->height;
-    const double rounding = 1 / (double)input->width + 1 / (double)input->height;
-    if (grid->width < 2 || grid->height < 2 || fabs(across - down) > rounding) {
+    const double rounding = 1 / fmin((double)input->width, (double)input->height);
+    if (grid->width < 2 || grid->height < 2 || fabs(across - down) >= rounding) {
         return 0;
     }
     return grid->width == input->width && grid->height == input->height ? 2 : 1;

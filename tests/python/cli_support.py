@@ -1,7 +1,9 @@
 """Models and checks for the tests of the command and the loader."""
 
+import errno
 import io
 import json
+import os
 import zipfile
 
 import flatbuffers
@@ -124,6 +126,18 @@ def assert_refused(result, *phrases, status=1):
     assert result.stderr.count("\n") == 1, result.stderr
     for phrase in phrases:
         assert phrase in result.stderr
+
+
+def read_to_the_end(terminal):
+    """Writes arrive in pieces, even after the writer has ended. On Linux the end is an EIO."""
+    shown = b""
+    try:
+        while piece := os.read(terminal, 4096):
+            shown += piece
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
+    return shown.decode()
 
 
 def mutants(data, count, span=None):

@@ -1,13 +1,12 @@
 """`tarsia train` on arrays, against NumPy; its reports; and the plan of training."""
 
-import errno
 import os
 import pty
 import subprocess
 
 import numpy as np
 import pytest
-from cli_support import editable, parse_json
+from cli_support import editable, parse_json, read_to_the_end
 from model_builder import Node, Tensor, constant, variable
 from train_support import (
     Network,
@@ -256,18 +255,6 @@ def test_a_long_list_of_parameters_is_cut_unless_asked_for(space):
     words = ["plan", space.model(editable(nodes))]
     assert "and 8 more" in space.call(*words, "--train").stdout
     assert space.call(*words, "--list-parameters").stdout.count("\n  node ") == 20
-
-
-def read_to_the_end(terminal):
-    """Writes arrive in pieces, even after the writer has ended. On Linux the end is an EIO."""
-    shown = b""
-    try:
-        while piece := os.read(terminal, 4096):
-            shown += piece
-    except OSError as error:
-        if error.errno != errno.EIO:
-            raise
-    return shown.decode()
 
 
 def test_a_terminal_gets_a_progress_bar_that_is_taken_away(space, binary):
