@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "boxes.h"
+#include "help.h"
 #include "report.h"
 #include "tarsia/program.h"
 #include "text.h"
@@ -48,8 +49,9 @@ static bool takes(const struct command *command, unsigned groups) {
 }
 
 void print_command_help(const struct command *command) {
-    printf("Usage: tarsia %s %s\n\n%s.\n\nOptions:\n", command->name, command->usage,
-           command->summary);
+    printf("Usage: tarsia %s %s\n\n", command->name, command->usage);
+    print_examples(stdout, command->name);
+    printf("\n%s.\n\nOptions:\n", command->summary);
     // The help of `plan` only points to the many options of `train`.
     const unsigned shown = command->groups & ~(takes(command, OPTIONS_PLAN) ? OPTIONS_TRAIN : 0U);
     for (const struct option_row *row = option_rows; row->name != NULL; row++) {
@@ -72,6 +74,7 @@ static bool apply_flag(enum option_key key, struct arguments *arguments) {
     arguments->json |= key == KEY_JSON;
     arguments->image.bgr |= key == KEY_BGR;
     arguments->forms.all.as_float |= key == KEY_FLOAT_IO;
+    arguments->streams |= key == KEY_STREAM;
     arguments->profile |= key == KEY_PROFILE;
     arguments->memory.unpacked_weights |= key == KEY_UNPACKED_WEIGHTS;
     arguments->problem.is_inclusive |= key == KEY_INCLUSIVE;
@@ -150,6 +153,21 @@ static bool apply_value(const struct option_row *row, const char *value,
                              &arguments->sample_rate);
     case KEY_TOP:
         return parse_integer(option, value, (struct integer_range){1, INT32_MAX}, &arguments->top);
+    case KEY_CARRY:
+        arguments->carries[arguments->carry_count++] = value;
+        return strchr(value, '=') != NULL ||
+               FAIL("%s: expected %s, found '%s'", option, row->value, value);
+    case KEY_HOP:
+        return parse_integer(option, value, (struct integer_range){1, INT32_MAX}, &arguments->hop);
+    case KEY_DUMP:
+        arguments->dump_folder = value;
+        arguments->keeps_tensors = true;
+        return true;
+    case KEY_AGAINST:
+        arguments->against = value;
+        return true;
+    case KEY_TOLERANCE:
+        return parse_real(option, value, (struct real_range){0}, &arguments->tolerance);
     case KEY_RUNS:
         return parse_integer(option, value, (struct integer_range){1, MOST_RUNS}, &arguments->runs);
     case KEY_WARMUP:
@@ -188,6 +206,12 @@ static bool apply_plain_word(const struct command *command, const char *word,
     if (!takes(command, OPTIONS_MODEL)) {
         return FAIL("%s: expected no argument, found '%s'", command->name, word);
     }
+    if (arguments->model != NULL && takes(command, OPTIONS_COMPARE)) {
+        const bool is_second = arguments->second_model == NULL;
+        arguments->second_model = word;
+        return is_second || FAIL("%s: expected A and B, found also '%s'; put -i before each input",
+                                 command->name, word);
+    }
     if (arguments->model != NULL) {
         return FAIL("%s: expected one MODEL, found '%s' and '%s'%s", command->name,
                     arguments->model, word,
@@ -203,6 +227,13 @@ struct getopt_tables {
     struct option options[KEY_COUNT];
 };
 
+// Scripts may give these to `run`, where other options would make them ambiguous.
+static const struct {
+    const char *name;
+    enum option_key key;
+} abbreviations[] = {{"ca", KEY_CACHE},   {"h", KEY_HELP},      {"st", KEY_STD},
+                     {"th", KEY_THREADS}, {"thr", KEY_THREADS}, {"thre", KEY_THREADS}};
+
 static struct getopt_tables make_tables(const struct command *command) {
     // '-' keeps the words in order, and ':' tells a missing value from an unknown option.
     struct getopt_tables tables = {.letters = {"-:"}};
@@ -214,6 +245,13 @@ static struct getopt_tables make_tables(const struct command *command) {
         const bool is_flag = row->value == NULL;
         *next++ = (struct option){row->name, is_flag ? no_argument : required_argument, NULL,
                                   (int)row->key};
+        for (size_t index = 0; takes(command, OPTIONS_RUN) && index < COUNT_OF(abbreviations);
+             index++) {
+            if (abbreviations[index].key == row->key) {
+                *next = next[-1];
+                next++->name = abbreviations[index].name;
+            }
+        }
         if (row->key < FIRST_LONG_KEY) {
             phrase_append(&tables.letters, "%c%s", (int)row->key, is_flag ? "" : ":");
         }
@@ -237,8 +275,18 @@ static bool apply(const struct command *command, int key, const char *word,
                                       : apply_value(row, optarg, arguments);
         }
     }
-    return FAIL("%s: unknown option '%s'; see `tarsia %s --help`", command->name, word,
-                command->name);
+    return refuse_option(command, word);
+}
+
+static bool check_stream_usage(const struct arguments *arguments) {
+    if (arguments->streams) {
+        return (!arguments->is_given[KEY_DUMP] && !arguments->is_given[KEY_DRAW]) ||
+               FAIL("--%s is for one run, which --stream is not",
+                    arguments->is_given[KEY_DUMP] ? "dump" : "draw");
+    }
+    return (!arguments->is_given[KEY_CARRY] && !arguments->is_given[KEY_HOP]) ||
+           FAIL("--%s: expected --stream with it, found none",
+                arguments->is_given[KEY_HOP] ? "hop" : "carry");
 }
 
 bool arguments_parse(const struct command *command, int count, char **words,
@@ -246,6 +294,7 @@ bool arguments_parse(const struct command *command, int count, char **words,
     *arguments = (struct arguments){
         .shapes = allocate((size_t)count, sizeof(*arguments->shapes)),
         .inputs = allocate((size_t)count, sizeof(*arguments->inputs)),
+        .carries = allocate((size_t)count, sizeof(*arguments->carries)),
         .forms.named = allocate((size_t)count, sizeof(*arguments->forms.named)),
         .train = train_arguments_make((size_t)count),
         .top = DEFAULT_TOP,
@@ -281,6 +330,9 @@ bool arguments_parse(const struct command *command, int count, char **words,
         return FAIL("expected --costs and a file for the times, found none; usage: tarsia %s %s",
                     command->name, command->usage);
     }
+    if (takes(command, OPTIONS_RUN) && !check_stream_usage(arguments)) {
+        return false;
+    }
     if (takes(command, OPTIONS_QUANTIZE)) {
         return check_quantize_usage(arguments);
     }
@@ -291,6 +343,7 @@ bool arguments_parse(const struct command *command, int count, char **words,
 void arguments_release(struct arguments *arguments) {
     free(arguments->shapes);
     free(arguments->inputs);
+    free(arguments->carries);
     free(arguments->quantize.float_nodes);
     free(arguments->forms.named);
     placement_arguments_release(&arguments->placement);

@@ -53,6 +53,17 @@ struct arguments {
     size_t box_order; // a place among box_order_name's
     const char *drawing;
 
+    bool streams;
+    const char **carries;
+    size_t carry_count;
+    int32_t hop; // 0 if not given
+
+    const char *dump_folder;
+    bool keeps_tensors;
+    const char *second_model;
+    const char *against;
+    float tolerance; // 0 if not given
+
     int32_t runs;
     int32_t warmup_runs;
     bool profile;

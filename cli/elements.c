@@ -36,6 +36,16 @@ static const struct {
     [TARSIA_COMPLEX128] = {-DBL_MAX, DBL_MAX},
 };
 
+tarsia_shape without_unit_axes(const tarsia_shape *shape) {
+    tarsia_shape result = {0};
+    for (int32_t axis = 0; axis < shape->rank; axis++) {
+        if (shape->dimensions[axis] != 1) {
+            result.dimensions[result.rank++] = shape->dimensions[axis];
+        }
+    }
+    return result;
+}
+
 bool is_float_type(tarsia_type type) {
     return type == TARSIA_FLOAT16 || type == TARSIA_FLOAT32 || type == TARSIA_FLOAT64 ||
            type == TARSIA_BFLOAT16 || is_complex_type(type);

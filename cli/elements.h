@@ -8,6 +8,9 @@ static inline bool is_dynamic(uint32_t dynamic_axes, int32_t axis) {
     return (dynamic_axes >> axis & 1U) != 0;
 }
 
+// Without its axes of length 1.
+tarsia_shape without_unit_axes(const tarsia_shape *shape);
+
 bool is_float_type(tarsia_type type);
 
 static inline bool is_complex_type(tarsia_type type) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "package.h"
+#include "recording.h"
 
 static bool choose_signature(struct entry *entry) {
     const char *wanted = entry->arguments->signature;
@@ -50,6 +51,9 @@ bool entry_open(const struct arguments *arguments, struct entry *entry) {
     entry->graph = tarsia_graph_subgraph(tarsia_model_graph(entry->model), entry->subgraph);
     entry->input_count = tarsia_graph_inputs(entry->graph).count;
     entry->shapes = allocate(entry->input_count, sizeof(*entry->shapes));
+    if (arguments->keeps_tensors) {
+        entry->kept_count = list_recorded_tensors(entry->graph, &entry->kept);
+    }
     if (!forms_choose(&arguments->forms, entry->graph, entry->signature, &entry->forms)) {
         return false;
     }
@@ -63,6 +67,7 @@ bool entry_open(const struct arguments *arguments, struct entry *entry) {
 
 void entry_close(struct entry *entry) {
     free(entry->shapes);
+    free(entry->kept);
     forms_release(&entry->forms);
     tarsia_model_close(entry->model);
 }
@@ -130,6 +135,11 @@ bool entry_refuse_count(const struct entry *entry, size_t count) {
 
 bool entry_assign_files(const struct entry *entry, const char *const *texts, size_t count,
                         const char **paths) {
+    return entry_assign_around(entry, texts, count, NULL, paths);
+}
+
+bool entry_assign_around(const struct entry *entry, const char *const *texts, size_t count,
+                         const bool *is_reserved, const char **paths) {
     if (count > entry->input_count) {
         return entry_refuse_count(entry, count);
     }
@@ -149,8 +159,14 @@ bool entry_assign_files(const struct entry *entry, const char *const *texts, siz
     size_t next = 0;
     for (size_t given = 0; given < count; given++) {
         if (split_name(entry, texts[given], &path) == NO_INPUT) {
-            while (paths[next] != NULL) {
+            while (next < entry->input_count &&
+                   (paths[next] != NULL || (is_reserved != NULL && is_reserved[next]))) {
                 next++;
+            }
+            if (next == entry->input_count) {
+                return FAIL(
+                    "%s: expected an input that is free for %s, found none; give it as NAME=FILE",
+                    entry->arguments->model, path);
             }
             paths[next] = path;
         }
@@ -194,6 +210,7 @@ tarsia_options entry_options(const struct entry *entry) {
         .form = arguments->forms.all,
         .port_forms = entry->forms.named,
         .port_form_count = entry->forms.named_count,
+        .kept_tensors = {entry->kept, entry->kept_count},
         .weight_file = arguments->memory.weight_file,
         .unpacked_weights = arguments->memory.unpacked_weights,
         .memory = arguments->memory.memory,

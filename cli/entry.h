@@ -19,6 +19,9 @@ struct entry {
     // The inputs whose shapes are replaced, each at most once.
     tarsia_input_shape *shapes;
     size_t shape_count;
+    // The tensors that a session keeps, for --dump and `compare`.
+    int32_t *kept;
+    size_t kept_count;
 };
 
 // Applies --signature, --shape and the forms. Close the entry even if this fails.
@@ -45,6 +48,11 @@ bool entry_refuse_count(const struct entry *entry, size_t count);
 // inputs in order. `paths` has a NULL for each input.
 bool entry_assign_files(const struct entry *entry, const char *const *texts, size_t count,
                         const char **paths);
+
+// The same, but the inputs that are marked in `is_reserved`, which may be NULL, take only files by
+// name.
+bool entry_assign_around(const struct entry *entry, const char *const *texts, size_t count,
+                         const bool *is_reserved, const char **paths);
 
 // What the metadata states for an input. If it is damaged, that is nothing, and a note.
 tarsia_normalization entry_normalization(const struct entry *entry, size_t index);

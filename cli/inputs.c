@@ -1,10 +1,11 @@
 #include "inputs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "elements.h"
-#include "sound_input.h"
 
 // ---- Reading ----
 
@@ -34,8 +35,18 @@ static const char *describe_foreign(const struct contents *file) {
     return "another kind of file";
 }
 
-static bool read_input(struct input *input) {
+static bool is_number(const char *text, double *number) {
+    char *end = NULL;
+    *number = strtod(text, &end);
+    return end != text && *end == '\0' && isfinite(*number) && access(text, F_OK) != 0;
+}
+
+bool input_read_file(struct input *input) {
     const struct contents *file = &input->file;
+    if (is_number(file->path, &input->number)) {
+        input->kind = INPUT_NUMBER;
+        return true;
+    }
     if (!read_file(file->path, &input->file)) {
         return false;
     }
@@ -76,8 +87,8 @@ static bool check_array(const struct input *input, const tarsia_tensor *tensor,
 }
 
 // Damaged metadata states no rate, which the input's note then says.
-static struct sound_input sound_input_of(const struct entry *entry, size_t index,
-                                         const struct input *input) {
+struct sound_input sound_input_of(const struct entry *entry, size_t index,
+                                  const struct input *input) {
     tarsia_tensor_info info;
     if (tarsia_model_describe_input(entry->model, entry->subgraph, index, &info, NULL) !=
         TARSIA_OK) {
@@ -115,7 +126,7 @@ bool input_take_shape(struct entry *entry, size_t index, const struct input *inp
 }
 
 bool input_read(struct entry *entry, size_t index, struct input *input) {
-    return read_input(input) && input_take_shape(entry, index, input);
+    return input_read_file(input) && input_take_shape(entry, index, input);
 }
 
 bool inputs_read(struct entry *entry, struct input *inputs) {
@@ -164,6 +175,23 @@ static void fill_seeded(const tarsia_tensor *tensor, uint64_t seed, void *data) 
             ((uint8_t *)data)[index] = (uint8_t)(state >> (tensor->type == TARSIA_BOOL ? 63 : 56));
         }
     }
+}
+
+static bool fill_number(const struct input *input, const tarsia_tensor *tensor, void *data) {
+    const size_t count = tarsia_shape_elements(&tensor->shape);
+    const bool is_real = is_float_type(tensor->type) || tensor->quantization.count > 0;
+    for (size_t index = 0; index < count; index++) {
+        const double stored = element_quantize(tensor, index, input->number);
+        if (!element_store(tensor->type, data, index, stored) ||
+            (!is_real && element_real(tensor, data, index) != input->number)) {
+            return FAIL("input '%s': expected a number that its %s can hold, found %g",
+                        tensor->name, tarsia_type_name(tensor->type), input->number);
+        }
+    }
+    if (count > 1 && input->file.path != NULL) {
+        note("input '%s': every element is %g", tensor->name, input->number);
+    }
+    return true;
 }
 
 static bool fill_raw(const struct contents *file, const tarsia_tensor *tensor, void *data) {
@@ -216,6 +244,9 @@ bool input_fill(const struct entry *entry, size_t index, const struct input *inp
     }
     if (input->kind == INPUT_IMAGE || input->kind == INPUT_SOUND) {
         return fill_media_in_form(entry, index, input, session);
+    }
+    if (input->kind == INPUT_NUMBER) {
+        return fill_number(input, tensor, data);
     }
     if (input->kind == INPUT_SEEDED) {
         fill_seeded(tensor, index + 1, data);

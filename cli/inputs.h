@@ -4,7 +4,7 @@
 
 #include "entry.h"
 #include "npy.h"
-#include "sound.h"
+#include "sound_input.h"
 
 enum input_kind {
     INPUT_SEEDED, // no file was given
@@ -12,6 +12,7 @@ enum input_kind {
     INPUT_RAW,
     INPUT_IMAGE,
     INPUT_SOUND,
+    INPUT_NUMBER, // in place of a file, for every element
 };
 
 struct input {
@@ -20,6 +21,7 @@ struct input {
     struct npy_array array;
     struct image image;
     struct sound sound;
+    double number;
 };
 
 // Reads the files into `inputs`, which has a zeroed element for each of the entry's inputs. The
@@ -36,6 +38,13 @@ bool input_fill(const struct entry *entry, size_t index, const struct input *inp
 
 // The part of reading that lets the file set a dynamic input's shape, unless --shape has.
 bool input_take_shape(struct entry *entry, size_t index, const struct input *input);
+
+// The other part, which reads and decodes the file.
+bool input_read_file(struct input *input);
+
+// With the rate that the arguments or the model state.
+struct sound_input sound_input_of(const struct entry *entry, size_t index,
+                                  const struct input *input);
 
 // Frees the array too.
 void inputs_release(struct input *inputs, size_t count);

@@ -54,6 +54,11 @@ static void end_container(struct json *json, char bracket) {
     }
 }
 
+void json_new_line(struct json *json) {
+    fputs(json->needs_comma ? ",\n" : "\n", json->stream);
+    json->needs_comma = false;
+}
+
 void json_begin_object(struct json *json, const char *key) {
     begin_container(json, key, '{');
 }

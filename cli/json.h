@@ -22,6 +22,9 @@ void json_end_object(struct json *json);
 void json_begin_array(struct json *json, const char *key);
 void json_end_array(struct json *json);
 
+// Starts a line for the next value.
+void json_new_line(struct json *json);
+
 // NULL gives null.
 void json_string(struct json *json, const char *key, const char *value);
 void json_integer(struct json *json, const char *key, int64_t value);

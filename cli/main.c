@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "help.h"
 #include "json.h"
 #include "report.h"
 #include "tarsia/program.h"
@@ -42,6 +43,10 @@ static const struct command commands[] = {
     {"run", "MODEL [-i [NAME=]FILE]... [-o DIR] [--labels FILE] [OPTION]...",
      "Run a model once, and show or save its outputs",
      COMPILING_GROUPS | OPTIONS_INPUT | OPTIONS_RUN, command_run},
+    {"compare", "A [B] -i [NAME=]FILE... [OPTION]...",
+     "Compare two models, two backends, or a model and a dump, layer by layer",
+     OPTIONS_COMMON | OPTIONS_MODEL | OPTIONS_COMPILE | OPTIONS_INPUT | OPTIONS_COMPARE,
+     command_compare},
     {"inspect", "MODEL [--dot FILE] [OPTION]...",
      "Show a model's inputs, outputs, operators and fusion groups",
      COMPILING_GROUPS | OPTIONS_INSPECT, command_inspect},
@@ -68,14 +73,14 @@ static const struct command commands[] = {
 };
 
 static void print_help(FILE *stream) {
-    fputs("Usage: tarsia COMMAND [ARGUMENT]...\n\n"
-          "Runs, trains and quantises .tflite and .circle models, and nnpackages.\n\nCommands:\n",
+    fputs("Usage: tarsia COMMAND [ARGUMENT]...\n\n", stream);
+    print_examples(stream, NULL);
+    fputs("\nRuns and trains .tflite, .circle and .onnx models, and nnpackages.\n\nCommands:\n",
           stream);
     for (size_t index = 0; index < COUNT_OF(commands); index++) {
         fprintf(stream, "  %-11s%s\n", commands[index].name, commands[index].summary);
     }
-    fputs("\n`tarsia COMMAND --help` lists a command's options; `tarsia --version` the version.\n"
-          "For example: tarsia run mobilenet.tflite -i parrot.jpg --labels labels.txt\n",
+    fputs("\n`tarsia COMMAND --help` lists a command's options; `tarsia --version` the version.\n",
           stream);
 }
 
@@ -139,7 +144,7 @@ static int dispatch(int count, char **words) {
         printf("tarsia %s\n", tarsia_version());
         return EXIT_SUCCESS;
     }
-    report_failure("unknown command '%s'; see `tarsia --help`", name);
+    refuse_command(commands, COUNT_OF(commands), name);
     return EXIT_USAGE;
 }
 

@@ -173,11 +173,14 @@ void npy_copy(const struct npy_array *array, void *destination) {
     }
 }
 
-void npy_write(FILE *stream, const tarsia_tensor *tensor, const void *data) {
+void npy_write_header(FILE *stream, const tarsia_tensor *tensor, const size_t *stacked) {
     const tarsia_shape *shape = &tensor->shape;
     struct phrase header = {""};
     phrase_append(&header, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                   tarsia_type_bytes(tensor->type) > 1 ? '<' : '|', type_codes[tensor->type]);
+    if (stacked != NULL) {
+        phrase_append(&header, "%zu, ", *stacked);
+    }
     for (int32_t axis = 0; axis < shape->rank; axis++) {
         phrase_append(&header, "%s%d", axis == 0 ? "" : ", ", (int)shape->dimensions[axis]);
     }
@@ -188,6 +191,10 @@ void npy_write(FILE *stream, const tarsia_tensor *tensor, const void *data) {
     const int length = (int)(total - prefix);
     fprintf(stream, "%s%c%c%c%c%-*s\n", NPY_MAGIC, 1, 0, length & UINT8_MAX, length >> 8,
             length - 1, header.text);
+}
+
+void npy_write(FILE *stream, const tarsia_tensor *tensor, const void *data) {
+    npy_write_header(stream, tensor, NULL);
     if (tarsia_tensor_bytes(tensor) > 0) {
         fwrite(data, 1, tarsia_tensor_bytes(tensor), stream);
     }

@@ -29,6 +29,9 @@ size_t column_major_index(const tarsia_shape *shape, size_t index);
 // Copies the elements in row-major order and the machine's byte order.
 void npy_copy(const struct npy_array *array, void *destination);
 
+// With `stacked`, for that many such tensors along a new first axis.
+void npy_write_header(FILE *stream, const tarsia_tensor *tensor, const size_t *stacked);
+
 void npy_write(FILE *stream, const tarsia_tensor *tensor, const void *data);
 
 #endif

@@ -18,6 +18,7 @@ enum option_group {
     OPTIONS_EXPORT = 1 << 11,  // for training, but not for its plan
     OPTIONS_MEASURE = 1 << 12, // it has none of its own, but needs --costs
     OPTIONS_QUANTIZE = 1 << 13,
+    OPTIONS_COMPARE = 1 << 14, // and a second MODEL
 };
 
 // An option with a short form has that letter as its key.
@@ -117,6 +118,12 @@ enum option_key {
     KEY_RESET_STATE,
     KEY_RANGES,
     KEY_SAVE_RANGES,
+    KEY_STREAM,
+    KEY_CARRY,
+    KEY_HOP,
+    KEY_DUMP,
+    KEY_AGAINST,
+    KEY_TOLERANCE,
     KEY_COUNT
 };
 

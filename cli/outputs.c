@@ -158,8 +158,8 @@ static bool write_output(FILE *stream, size_t index, const void *context) {
     return true;
 }
 
-bool save_outputs(const struct runner *runner, const char *folder) {
-    const size_t count = tarsia_program_output_count(runner->program);
+bool write_numbered_arrays(const char *folder, size_t count, content_writer write,
+                           const void *context) {
     const size_t path_bytes = strlen(folder) + sizeof("/18446744073709551615.npy");
     char *text = allocate(count, path_bytes);
     const char **paths = allocate(count, sizeof(*paths));
@@ -167,8 +167,13 @@ bool save_outputs(const struct runner *runner, const char *folder) {
         snprintf(text + index * path_bytes, path_bytes, "%s/%zu.npy", folder, index);
         paths[index] = text + index * path_bytes;
     }
-    const bool done = make_folder(folder) && write_files(paths, count, write_output, runner);
+    const bool done = make_folder(folder) && write_files(paths, count, write, context);
     free(paths);
     free(text);
     return done;
+}
+
+bool save_outputs(const struct runner *runner, const char *folder) {
+    return write_numbered_arrays(folder, tarsia_program_output_count(runner->program), write_output,
+                                 runner);
 }

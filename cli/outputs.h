@@ -3,6 +3,7 @@
 #define TARSIA_CLI_OUTPUTS_H
 
 #include "classes.h"
+#include "files.h"
 
 // Each output's top classes, or else a summary of its values.
 void print_outputs(const struct runner *runner, const struct rankings *rankings);
@@ -18,5 +19,7 @@ void json_outputs(struct json *json, const struct runner *runner, const struct r
 
 // As FOLDER/0.npy, FOLDER/1.npy, ...
 bool save_outputs(const struct runner *runner, const char *folder);
+bool write_numbered_arrays(const char *folder, size_t count, content_writer write,
+                           const void *context);
 
 #endif

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "findings.h"
 #include "outputs.h"
+#include "recording.h"
 
 static void print_text(const struct runner *runner, const struct findings *findings,
                        double run_ms) {
@@ -61,6 +62,7 @@ static bool run_once(struct runner *runner) {
         inputs_read(entry, inputs) && runner_compile(runner, false) &&
         inputs_fill(entry, inputs, runner->session) && check_inputs_given(entry) &&
         runner_run(runner, &run_ms) && findings_read(runner, inputs, &findings) &&
+        (arguments->dump_folder == NULL || write_dump(runner, arguments->dump_folder)) &&
         (arguments->output_folder == NULL || save_outputs(runner, arguments->output_folder)) &&
         (arguments->drawing == NULL || save_drawing(&findings, arguments->drawing));
     if (done && arguments->json) {
@@ -86,6 +88,9 @@ static bool run_on_paths(struct runner *runner, const char *const *paths) {
         }
         folder = index;
     }
+    if (folder != NO_INPUT && entry->arguments->dump_folder != NULL) {
+        return FAIL("--dump: expected a file for each input, found the folder %s", paths[folder]);
+    }
     if (folder != NO_INPUT) {
         return check_inputs_given(entry) && run_album(runner, paths, folder);
     }
@@ -94,6 +99,9 @@ static bool run_on_paths(struct runner *runner, const char *const *paths) {
 }
 
 bool command_run(const struct arguments *arguments) {
+    if (arguments->streams) {
+        return run_stream(arguments);
+    }
     struct runner runner;
     bool done = runner_open_model(arguments, &runner);
     const char **paths = allocate(runner.entry.input_count, sizeof(*paths));

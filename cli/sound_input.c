@@ -45,9 +45,11 @@ static bool find_time_axis(const struct sound_input *input, const tarsia_tensor 
     return (is_real && is_mono &&
             (*time_axis >= 0 || tarsia_shape_elements(&tensor->shape) == 1)) ||
            FAIL("%s: input '%s' expected %s %s, found a sound; a sound suits only an input of one "
-                "mono waveform that is float, int16 or quantised, so give a .npy file",
+                "mono waveform that is float, int16 or quantised, so give a .npy file%s",
                 input->sound->path, tensor->name, tarsia_type_name(tensor->type),
-                shape_phrase(&tensor->shape, dynamic_axes).text);
+                shape_phrase(&tensor->shape, dynamic_axes).text,
+                long_axes > 1 ? " of the features, such as a spectrogram, that this one takes"
+                              : "");
 }
 
 bool sound_input_shape(const struct sound_input *input, const tarsia_tensor *tensor,
@@ -102,9 +104,18 @@ static void note_conversion(const struct sound_input *input, const tarsia_tensor
     }
 }
 
-bool sound_input_fill(const struct sound_input *input, const tarsia_tensor *tensor, void *data) {
+bool sound_input_check(const struct sound_input *input, const tarsia_tensor *tensor) {
     int32_t time_axis = 0;
-    if (!find_time_axis(input, tensor, 0, &time_axis)) {
+    return find_time_axis(input, tensor, 0, &time_axis);
+}
+
+bool store_sample(const tarsia_tensor *tensor, void *data, size_t index, double sample) {
+    const double real = takes_pcm(tensor) ? sample * pcm_scale : sample;
+    return element_store(tensor->type, data, index, element_quantize(tensor, index, real));
+}
+
+bool sound_input_fill(const struct sound_input *input, const tarsia_tensor *tensor, void *data) {
+    if (!sound_input_check(input, tensor)) {
         return false;
     }
     const size_t count = tarsia_shape_elements(&tensor->shape);
@@ -116,11 +127,9 @@ bool sound_input_fill(const struct sound_input *input, const tarsia_tensor *tens
     } else {
         done = sound_resample(input->sound, input->rate, samples, used);
     }
-    const double scale = takes_pcm(tensor) ? pcm_scale : 1;
     size_t clipped = 0;
     for (size_t index = 0; index < count; index++) {
-        const double value = element_quantize(tensor, index, samples[index] * scale);
-        clipped += !element_store(tensor->type, data, index, value);
+        clipped += !store_sample(tensor, data, index, samples[index]);
     }
     free(samples);
     note_conversion(input, tensor, clipped);

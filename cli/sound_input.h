@@ -15,6 +15,12 @@ struct sound_input {
 bool sound_input_shape(const struct sound_input *input, const tarsia_tensor *tensor,
                        tarsia_shape *shape);
 
+// Fails unless the tensor, with its final shape, can take a waveform.
+bool sound_input_check(const struct sound_input *input, const tarsia_tensor *tensor);
+
+// `sample` is from -1 to 1. False if it was clipped.
+bool store_sample(const tarsia_tensor *tensor, void *data, size_t index, double sample);
+
 // Writes the tensor's data, and notes what was done.
 bool sound_input_fill(const struct sound_input *input, const tarsia_tensor *tensor, void *data);
 

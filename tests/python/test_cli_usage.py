@@ -12,7 +12,7 @@ from conftest import ROOT
 
 pytest_plugins = ["cli_workspace"]
 
-COMMANDS = ["run", "inspect", "bench", "plan", "train", "isas"]
+COMMANDS = ["run", "compare", "inspect", "bench", "plan", "train", "isas"]
 WRITERS = [["inspect", "--dot"], ["plan", "-o"], ["bench", "--trace"]]
 EXAMPLE = ROOT / "examples" / "fashion-mnist" / "model.tflite"
 
@@ -31,6 +31,26 @@ def test_help(tarsia, command):
     assert text == tarsia("help", command).stdout
     manual = (ROOT / "docs" / "command-line.md").read_text()
     assert [option for option in re.findall(r"--[a-z]+", text) if option not in manual] == []
+
+
+def test_help_leads_with_examples_that_parse(space):
+    overview = space.call("--help").stdout
+    assert ".onnx" in overview
+    names = re.findall(r"^  ([a-z]+)  ", overview, re.MULTILINE)
+    assert set(COMMANDS) <= set(names)
+    for name in ["", *names]:
+        heading, *examples = space.call(*name.split(), "--help").stdout.split("\n\n")[1].split("\n")
+        assert heading == "Examples:"
+        assert examples
+        for example in examples:
+            assert example.startswith(f"  tarsia {name}")
+            result = space.call(*example.split()[1:], check=False)
+            assert result.returncode == 0 or "No such file" in result.stderr, example
+
+
+@pytest.mark.parametrize("words", ["--st 2", "--ca 1MiB", "--th 1", "--thre=1", "--h"])
+def test_short_abbreviations_of_run(space, words):
+    space.call("run", EXAMPLE, "-i", "0", *words.split())
 
 
 def test_no_arguments_give_help_as_an_error(tarsia):
@@ -65,6 +85,22 @@ def test_no_arguments_give_help_as_an_error(tarsia):
         ("plan m --shape 1x1x1x1x1x1x1x1x1", "up to 8"),
         ("bench m --runs 0", "found '0'"),
         ("isas m", "expected no argument"),
+        ("comprae a b", "did you mean `tarsia compare`?"),
+        ("quantise m", "did you mean `tarsia quantize`?"),
+        ("benchmark m", "did you mean `tarsia bench`?"),
+        ("--verison", "did you mean `tarsia --version`?"),
+        ("run m --thraeds 2", "did you mean --threads?"),
+        ("run m --lables=x", "did you mean --labels?"),
+        ("run m --inputs x", "did you mean --input?"),
+        ("run m -json", "did you mean --json?"),
+        ("run m --m 1", "did you mean --mean or --memory?"),
+        ("run m --zzzzzz", "see `tarsia run --help`"),
+        ("train m --learning_rate 1", "did you mean --learning-rate?"),
+        ("run m --hop 3", "expected --stream"),
+        ("run m --stream --carry state", "expected OUTPUT=INPUT"),
+        ("run m --stream --dump d", "--dump is for one run"),
+        ("compare a b c", "put -i before"),
+        ("compare a --tolerance 0", "above 0"),
     ],
 )
 def test_wrong_usage(space, words, phrase):
