@@ -47,7 +47,7 @@ set_source_files_properties(${bookkeeping_sources} PROPERTIES COMPILE_OPTIONS "$
 
 # These leave their inner loops to the compiler's vectoriser.
 set(looping_sources ${library_sources})
-list(FILTER looping_sources INCLUDE REGEX "/src/ops/(cast|cell|copying|gather|lstm_integer|lstm_real|numbers|recurrence_steps|routines)")
+list(FILTER looping_sources INCLUDE REGEX "/src/ops/(cast|cell|copying|gather|lstm_integer|lstm_real|numbers|recurrence_steps)")
 set_source_files_properties(${looping_sources} PROPERTIES COMPILE_OPTIONS "${vectorising_options}")
 
 add_library(tarsia_objects OBJECT ${library_sources})

@@ -139,7 +139,7 @@ def main(arguments):
         for form in FORMS:
             try:
                 message = try_case(case, form)
-            except Exception as error:  # noqa: BLE001
+            except Exception as error:
                 message = "WRONG " + " ".join(str(error).split())
             if message is not None and (is_counted(case) or message.startswith("WRONG")):
                 print(f"{case.name} ({form}): {message[:300]}")

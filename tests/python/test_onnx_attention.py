@@ -4,11 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from cli_workspace import space  # noqa: F401
 from onnx.reference import ReferenceEvaluator
 from onnx_support import assert_close, check, model_of, node, operators_of, reals, run_tarsia
 
 from bench.libtarsia import TarsiaError
+
+pytest_plugins = ["cli_workspace"]
 
 
 def check_by_reference(nodes, inputs, outputs="y", opset=29):

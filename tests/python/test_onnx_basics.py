@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from cli_workspace import space  # noqa: F401
 from onnx import TensorProto
 from onnx_support import (
     assert_close,
@@ -15,6 +14,7 @@ from onnx_support import (
     run_tarsia,
 )
 
+pytest_plugins = ["cli_workspace"]
 pytestmark = pytest.mark.usefixtures("binary")
 
 X = {"x": reals(0, 2, 4, 5, 3)}

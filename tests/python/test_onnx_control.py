@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from cli_workspace import space  # noqa: F401
 from onnx import TensorProto, helper
 from onnx_support import (
     assert_close,
@@ -18,6 +17,7 @@ from onnx_support import (
 
 from bench.libtarsia import TarsiaError
 
+pytest_plugins = ["cli_workspace"]
 pytestmark = pytest.mark.usefixtures("binary")
 
 X = reals(0, 2, 3)
@@ -51,7 +51,9 @@ def test_nested_branches_read_values_from_around_them(outer, inner):
         else_branch=branch(node("Add", "x k", "u"), k=reals(2, 3)),
     )  # fmt: skip
     inputs = {"x": X, "c": np.array(outer), "d": np.array([inner])}
-    check([node("Neg", "x", "n"), choice, node("Relu", "r")], inputs, constants={"w": reals(1, 3, 4)})
+    check(
+        [node("Neg", "x", "n"), choice, node("Relu", "r")], inputs, constants={"w": reals(1, 3, 4)}
+    )
 
 
 @pytest.mark.parametrize("rows", [1, 2])
@@ -116,7 +118,9 @@ def test_a_loop_of_no_trips():
 
 
 def test_a_short_loop_is_unrolled(space):
-    model = model_of([node("Loop", "n - x", "y z", body=DAMPED)], {"x": X}, "y z", {"n": np.int64(3)})
+    model = model_of(
+        [node("Loop", "n - x", "y z", body=DAMPED)], {"x": X}, "y z", {"n": np.int64(3)}
+    )
     assert operators_of(space, model).count("tanh") == 3
 
 
@@ -129,13 +133,22 @@ def test_a_loop_that_grows_until_a_condition_fails(limit):
         node("Identity", "b", "first"),
         node("Identity", "c", "second"),
     ]
-    loop = node("Loop", f"{limit} yes x x w", "y p q totals", body=body(nodes, "i go a b c", "on longer second first total"))
+    loop = node(
+        "Loop",
+        f"{limit} yes x x w",
+        "y p q totals",
+        body=body(nodes, "i go a b c", "on longer second first total"),
+    )
     constants = {"n": np.int64(50), "yes": np.array(True), "bound": np.float32(30), "w": X + 1}
     check([loop], {"x": abs(X)}, "y p q totals", constants)
 
 
 def test_a_carried_value_may_change_its_rank():
-    nodes = [node("Unsqueeze", "a zero", "u"), node("Softmax", "u", "next", axis=1), node("Identity", "go", "on")]
+    nodes = [
+        node("Unsqueeze", "a zero", "u"),
+        node("Softmax", "u", "next", axis=1),
+        node("Identity", "go", "on"),
+    ]
     loop = node("Loop", "n - x", body=body(nodes, "i go a", "on next"))
     inputs = {"x": X, "n": np.int64(2)}
     check([loop], inputs, constants={"zero": np.int64([-1])})
@@ -144,7 +157,9 @@ def test_a_carried_value_may_change_its_rank():
 def test_nested_loops():
     inner = node("Loop", "i - b", "inner stack", body=DAMPED)
     nodes = [inner, node("Identity", "go", "again"), node("Sin", "inner", "out")]
-    check([node("Loop", "n - x", body=body(nodes, "i go b", "again out"))], {"x": X, "n": np.int64(4)})
+    check(
+        [node("Loop", "n - x", body=body(nodes, "i go b", "again out"))], {"x": X, "n": np.int64(4)}
+    )
 
 
 RUNNING = body(

@@ -1,11 +1,8 @@
-"""ONNX files as they are stored: their tensors, external data, functions, and every kind of damage."""
-
-import os
+"""ONNX files as they are stored: tensors, external data, functions, and every kind of damage."""
 
 import numpy as np
 import onnx
 import pytest
-from cli_workspace import space  # noqa: F401
 from onnx import TensorProto, helper, numpy_helper
 from onnx_support import (
     assert_close,
@@ -22,6 +19,7 @@ from session import Session
 
 from bench.libtarsia import TarsiaError
 
+pytest_plugins = ["cli_workspace"]
 pytestmark = pytest.mark.usefixtures("binary")
 
 X = {"x": reals(0, 2, 8)}
@@ -46,7 +44,9 @@ TYPES = "float32 float64 float16 int8 uint8 int16 uint16 int32 uint32 int64 uint
 @pytest.mark.parametrize("dtype", TYPES.split())
 def test_every_type_is_read_at_every_alignment(dtype, raw):
     values = np.random.default_rng(0).integers(-(2**62), 2**62, (3, 100))
-    values = values.astype(dtype) if np.dtype(dtype).kind in "iu" else (values % 7 - 3).astype(dtype)
+    values = (
+        values.astype(dtype) if np.dtype(dtype).kind in "iu" else (values % 7 - 3).astype(dtype)
+    )
     code = helper.np_dtype_to_tensor_dtype(values.dtype)
     for padding in range(8):
         model = model_of([node("Identity", "w")], {}, producer_name="p" * (padding + 1))
@@ -81,7 +81,9 @@ def test_outputs_that_are_inputs_constants_or_each_other(space):
 
 def test_nodes_out_of_order():
     count = 3000
-    model = model_of([node("Neg", f"v{n}", f"v{n + 1}") for n in range(count)][::-1], {}, f"v{count}")
+    model = model_of(
+        [node("Neg", f"v{n}", f"v{n + 1}") for n in range(count)][::-1], {}, f"v{count}"
+    )
     model.graph.input.append(declare("v0", X["x"]))
     assert_close(run_tarsia(model, X.values()), [X["x"]], tolerance=0)
 
@@ -93,7 +95,9 @@ def test_a_fixed_axis_cannot_be_resized():
 
 def test_symbolic_axes_are_resized_in_a_session(space):
     model = layer(symbolic=True)
-    assert space.json("inspect", space.write("m.onnx", model.SerializeToString()))["unsupported"] == []
+    assert (
+        space.json("inspect", space.write("m.onnx", model.SerializeToString()))["unsupported"] == []
+    )
     with pytest.raises(TarsiaError, match=r"inner dimension.*'x' is 1x1 until it is given a shape"):
         Session(model.SerializeToString())
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 8
@@ -160,7 +164,7 @@ def test_external_data_is_not_reached_by_an_absolute_path(space):
 def test_external_data_is_not_reached_through_a_link(space):
     arguments = save_external(space)
     (space.folder / "model" / "data").rename(space.folder / "outside")
-    os.symlink("../outside", space.folder / "model" / "data")
+    (space.folder / "model" / "data").symlink_to("../outside")
     space.refuses(arguments, "'data/w.bin'", "link")
 
 
@@ -175,7 +179,9 @@ def test_external_data_needs_a_path(space):
 
 def function(name, inputs, outputs, nodes, opset=21, **options):
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("local", 1)]
-    return helper.make_function("local", name, inputs.split(), outputs.split(), nodes, opsets, **options)
+    return helper.make_function(
+        "local", name, inputs.split(), outputs.split(), nodes, opsets, **options
+    )
 
 
 def referring(item, name, target, kind=onnx.AttributeProto.FLOAT):
@@ -222,7 +228,9 @@ def test_functions_that_unfold_without_end(space):
 
 
 def test_external_data_counts_once_however_often_it_is_read(space):
-    tensor = TensorProto(data_type=TensorProto.UINT8, dims=[4000], data_location=TensorProto.EXTERNAL)
+    tensor = TensorProto(
+        data_type=TensorProto.UINT8, dims=[4000], data_location=TensorProto.EXTERNAL
+    )
     tensor.external_data.add(key="location", value="w.bin")
     space.write("w.bin", bytes(4000))
     functions = [function("F0", "a", "b", [node("Constant", "", "b", value=tensor)])]
@@ -270,7 +278,11 @@ def test_an_unknown_attribute(space):
 
 @pytest.mark.parametrize("opset", [0, 6, onnx.defs.onnx_opset_version() + 1, -1, 2**40])
 def test_an_unknown_opset(space, opset):
-    refuses(space, layer(opset=opset), f"opset from 7 to {onnx.defs.onnx_opset_version()}, found {opset}")
+    refuses(
+        space,
+        layer(opset=opset),
+        f"opset from 7 to {onnx.defs.onnx_opset_version()}, found {opset}",
+    )
 
 
 def test_a_type_that_we_lack_is_noticed_within_a_function(space):

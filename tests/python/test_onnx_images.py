@@ -6,12 +6,13 @@ import subprocess
 
 import numpy as np
 import pytest
-from cli_workspace import space  # noqa: F401
 from onnx.reference import ReferenceEvaluator
 from onnx_support import assert_close, check, model_of, node, operators_of, reals, run_tarsia
 from session import BINARY
 
 from bench.libtarsia import TarsiaError, UnsupportedError
+
+pytest_plugins = ["cli_workspace"]
 
 
 def floats(*values):

@@ -2,10 +2,15 @@
 
 import numpy as np
 import pytest
-from cli_workspace import space  # noqa: F401
 from onnx_support import check, model_of, node, operators_of, reals
 
+pytest_plugins = ["cli_workspace"]
 pytestmark = pytest.mark.usefixtures("binary")
+
+
+def broadcasts(shape, target):
+    pairs = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all(size in (1, other) for size, other in pairs)
 
 
 class Network:
@@ -44,18 +49,24 @@ class Network:
     def normalize(self, x):
         channels = self.shapes[x][1]
         variances = self.constant(self.random.uniform(0.5, 2, channels).astype(np.float32))
-        return self.add("BatchNormalization", [x, *(self.weights(channels) for _ in range(3)), variances])
+        return self.add(
+            "BatchNormalization", [x, *(self.weights(channels) for _ in range(3)), variances]
+        )
 
     def reshape(self, x, shape):
         return self.add("Reshape", [x, self.constant(shape)], shape)
 
     def transpose(self, x, axes):
-        return self.add("Transpose", [x], [self.shapes[x][n] for n in axes], perm=list(map(int, axes)))
+        return self.add(
+            "Transpose", [x], [self.shapes[x][n] for n in axes], perm=list(map(int, axes))
+        )
 
     def shuffle(self, x):
         batch, channels, *sizes = self.shapes[x]
         groups = self.reshape(x, [batch, 2, channels // 2, *sizes])
-        return self.reshape(self.transpose(groups, [0, 2, 1, *range(3, 3 + len(sizes))]), self.shapes[x])
+        return self.reshape(
+            self.transpose(groups, [0, 2, 1, *range(3, 3 + len(sizes))]), self.shapes[x]
+        )
 
     def model(self, outputs, **options):
         return model_of(self.nodes, self.inputs, outputs, self.constants, **options)
@@ -79,14 +90,13 @@ class Network:
 
     def any_sum(self, x, _):
         shape = self.shapes[x]
-        fitting = [
-            name for name, other in self.shapes.items()
-            if len(other) <= len(shape) and all(n in (1, m) for n, m in zip(other[::-1], shape[::-1], strict=False))
-        ]  # fmt: skip
+        fitting = [name for name, other in self.shapes.items() if broadcasts(other, shape)]
         return self.add("Tanh", [self.add("Sub", [x, self.random.choice(fitting)])])
 
     def any_scale(self, x, axis):
-        return self.add("Mul", [x, self.weights(*(self.random.choice([1, n]) for n in self.shapes[x][axis:]))])
+        return self.add(
+            "Mul", [x, self.weights(*(self.random.choice([1, n]) for n in self.shapes[x][axis:]))]
+        )
 
     def any_join(self, x, axis):
         shape = self.resized(x, axis, 2 * self.shapes[x][axis])
@@ -103,7 +113,9 @@ class Network:
         size = self.shapes[x][axis]
         if size < 2:
             return x
-        first = self.add("Split", [x, self.constant([1, size - 1])], self.resized(x, axis, 1), axis=axis)
+        first = self.add(
+            "Split", [x, self.constant([1, size - 1])], self.resized(x, axis, 1), axis=axis
+        )
         self.nodes[-1].output.append(first + "b")
         self.shapes[first + "b"] = tuple(self.resized(x, axis, size - 1))
         return self.add("Mul", [first + "b", first])
@@ -130,7 +142,10 @@ class Network:
         return self.add("Tile", [x, self.constant(np.int64(shape) // self.shapes[x])], shape)
 
 
-KINDS = [name for name in vars(Network) if name.startswith("any_")] + ["any_transpose", "any_convolution"] * 2
+KINDS = [name for name in vars(Network) if name.startswith("any_")] + [
+    "any_transpose",
+    "any_convolution",
+] * 2
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -140,25 +155,34 @@ def test_random_graphs_keep_their_results(seed):
     names = [network.convolve("x")]
     for _ in range(14):
         x = names[-1] if random.random() < 0.8 else random.choice(names)
-        names.append(getattr(network, random.choice(KINDS))(x, int(random.integers(len(network.shapes[x])))))
+        names.append(
+            getattr(network, random.choice(KINDS))(x, int(random.integers(len(network.shapes[x]))))
+        )
     outputs = " ".join(dict.fromkeys([names[-1], *random.choice(names, 2)]))
     check(network.nodes, network.inputs, outputs, network.constants, tolerance=1e-3)
 
 
 def residual(network, x):
     inner = network.add("Relu", [network.normalize(network.convolve(x))])
-    return network.add("Relu", [network.add("Add", [network.normalize(network.convolve(inner, groups=6)), x])])
+    return network.add(
+        "Relu", [network.add("Add", [network.normalize(network.convolve(inner, groups=6)), x])]
+    )
 
 
 def excitation(network, x):
     spatial = list(range(2, len(network.shapes[x])))
-    means = network.add("ReduceMean", [x, network.constant(spatial)], [*network.shapes[x][:2], *[1] * len(spatial)])
+    means = network.add(
+        "ReduceMean", [x, network.constant(spatial)], [*network.shapes[x][:2], *[1] * len(spatial)]
+    )
     return network.add("Mul", [x, network.add("HardSigmoid", [network.convolve(means)])])
 
 
 def dense(network, x):
     joined = network.add("Concat", [x, network.convolve(x, 4)], network.resized(x, 1, 10), axis=1)
-    return network.add("PRelu", [network.normalize(joined), network.weights(10, *[1] * (len(network.shapes[x]) - 2))])
+    return network.add(
+        "PRelu",
+        [network.normalize(joined), network.weights(10, *[1] * (len(network.shapes[x]) - 2))],
+    )
 
 
 def styled(network, x):
@@ -190,14 +214,23 @@ def test_a_shuffle_of_channels_is_one_transpose(space):
 
 def test_a_model_that_was_nhwc_has_none(space):
     network = Network(3, 1, 5, 5, 3)
-    output = network.transpose(residual(network, network.convolve(network.transpose("x", [0, 3, 1, 2]))), [0, 2, 3, 1])
-    assert operators_of(space, network.model(output)) == ["conv_2d", "conv_2d", "depthwise_conv_2d", "add"]
+    output = network.transpose(
+        residual(network, network.convolve(network.transpose("x", [0, 3, 1, 2]))), [0, 2, 3, 1]
+    )
+    assert operators_of(space, network.model(output)) == [
+        "conv_2d",
+        "conv_2d",
+        "depthwise_conv_2d",
+        "add",
+    ]
 
 
 @pytest.mark.parametrize("transposes", [0, 1])
 def test_batch_norm_is_folded_into_a_product(space, transposes):
     network = Network(4, 3, 5)
-    product = network.add("Gemm", ["x", network.weights(5, 5), network.weights(5)], transB=transposes)
+    product = network.add(
+        "Gemm", ["x", network.weights(5, 5), network.weights(5)], transB=transposes
+    )
     output = network.normalize(product)
     check(network.nodes, network.inputs, output, network.constants)
     assert "mul" not in operators_of(space, network.model(output))

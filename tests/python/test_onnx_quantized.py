@@ -5,12 +5,21 @@ import logging
 import numpy as np
 import onnx
 import pytest
-from cli_workspace import space  # noqa: F401
 from onnx import TensorProto, helper
-from onnx_support import assert_close, check, model_of, node, reals, run_oracle, run_tarsia, steps_of
+from onnx_support import (
+    assert_close,
+    check,
+    model_of,
+    node,
+    reals,
+    run_oracle,
+    run_tarsia,
+    steps_of,
+)
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
+pytest_plugins = ["cli_workspace"]
 pytestmark = pytest.mark.usefixtures("binary")
 
 IMAGE = {"x": reals(0, 2, 8, 10, 10)}
@@ -23,6 +32,8 @@ WEIGHTS = {
     "bias": reals(5, 8),
     "matrix": reals(6, 48, 8) / 6 + 0.05,
     "rows": reals(7, 8, 800) / 20,
+    "gates": reals(8, 2, 24, 48) / 7,
+    "memory": reals(9, 2, 24, 6) / 3,
     "zero": np.float32(0),
     "six": np.float32(6),
 }
@@ -30,11 +41,20 @@ LAYERS = {"conv_2d", "depthwise_conv_2d", "fully_connected", "batch_matmul"}
 
 # Each is one layer and what follows it, so that roundings do not build up.
 NETWORKS = {
-    "strided": (IMAGE, [node("Conv", "x full", "c", strides=[2, 2], pads=[1, 1, 1, 1]), node("Relu", "c")]),
+    "strided": (
+        IMAGE,
+        [node("Conv", "x full", "c", strides=[2, 2], pads=[1, 1, 1, 1]), node("Relu", "c")],
+    ),
     "depthwise": (IMAGE, [node("Conv", "x depth bias", "c", group=8), node("Clip", "c zero six")]),
     "one_axis": (ROWS, [node("Conv", "x line bias")]),
-    "pooled": (IMAGE, [node("Conv", "x same", "c"), node("MaxPool", "c", kernel_shape=[2, 2], strides=[2, 2])]),
-    "averaged": (IMAGE, [node("Conv", "x same", "c"), node("AveragePool", "c", kernel_shape=[3, 3])]),
+    "pooled": (
+        IMAGE,
+        [node("Conv", "x same", "c"), node("MaxPool", "c", kernel_shape=[2, 2], strides=[2, 2])],
+    ),
+    "averaged": (
+        IMAGE,
+        [node("Conv", "x same", "c"), node("AveragePool", "c", kernel_shape=[3, 3])],
+    ),
     "global": (IMAGE, [node("GlobalAveragePool", "x", "g"), node("Conv", "g same bias")]),
     "residual": (IMAGE, [node("Conv", "x same bias", "c"), node("Add", "c x")]),
     "gated": (IMAGE, [node("Conv", "x same", "c"), node("Sigmoid", "c", "s"), node("Mul", "s x")]),
@@ -47,7 +67,11 @@ NETWORKS = {
 
 SCHEMES = {
     "s8s8": {"activation_type": QuantType.QInt8, "weight_type": QuantType.QInt8},
-    "u8s8_channels": {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QInt8, "per_channel": True},
+    "u8s8_channels": {
+        "activation_type": QuantType.QUInt8,
+        "weight_type": QuantType.QInt8,
+        "per_channel": True,
+    },
     "u8u8": {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QUInt8},
 }
 
@@ -113,7 +137,9 @@ def test_softmax(space):
 @pytest.mark.parametrize("name", ["matrix", "gemm", "strided", "one_axis", "depthwise"])
 def test_dynamic_form(space, isas, name, weights, per_channel):
     inputs, nodes = NETWORKS[name]
-    model = quantized(space.folder, nodes, inputs, True, weight_type=weights, per_channel=per_channel)
+    model = quantized(
+        space.folder, nodes, inputs, True, weight_type=weights, per_channel=per_channel
+    )
     expected = run_oracle(model, inputs)
     for isa in isas:
         assert_close(run_tarsia(model, inputs.values(), isa=isa, threads=2), expected)
@@ -123,10 +149,23 @@ def test_dynamic_form(space, isas, name, weights, per_channel):
     assert "float" not in max(layers, key=lambda step: step["macs"])["kernel"]
 
 
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_dynamic_lstm_keeps_its_activations_real(tmp_path, per_channel):
+    nodes = [node("LSTM", "x gates memory", hidden_size=6, direction="bidirectional")]
+    model = quantized(tmp_path, nodes, ROWS, True, per_channel=per_channel)
+    assert "DynamicQuantizeLSTM" in [item.op_type for item in model.graph.node]
+    (found,), (theirs,) = run_tarsia(model, ROWS.values()), run_oracle(model, ROWS)
+    (exact,) = run_oracle(model_of(nodes, ROWS, constants=WEIGHTS), ROWS)
+    assert np.std(found - exact) < np.std(theirs - exact)
+    assert np.std(found - theirs) < np.std(theirs - exact)
+
+
 @pytest.mark.parametrize("kind", ["MatMulInteger", "ConvInteger"])
 def test_integer_sums_are_exact_beyond_24_bits(kind):
     random = np.random.default_rng(0)
-    shapes = [(3, 4000), (4000, 5)] if kind == "MatMulInteger" else [(1, 400, 12, 12), (16, 400, 3, 3)]
+    shapes = (
+        [(3, 4000), (4000, 5)] if kind == "MatMulInteger" else [(1, 400, 12, 12), (16, 400, 3, 3)]
+    )
     x, w = (random.integers(200, 256, shape).astype(np.uint8) for shape in shapes)
     check([node(kind, "x w a b")], {"x": x}, constants={"w": w, "a": np.uint8(3), "b": np.uint8(1)})
 
@@ -135,7 +174,9 @@ def test_weights_of_four_bits_in_blocks():
     values = np.random.default_rng(0).integers(-8, 8, (48, 3))
     nodes = [node("DequantizeLinear", "q s", "w", axis=0, block_size=32), node("MatMul", "x w")]
     model = model_of(nodes, ROWS, constants={"s": abs(reals(1, 2, 3))})
-    model.graph.initializer.append(helper.make_tensor("q", TensorProto.INT4, values.shape, values.ravel()))
+    model.graph.initializer.append(
+        helper.make_tensor("q", TensorProto.INT4, values.shape, values.ravel())
+    )
     assert_close(run_tarsia(model, ROWS.values()), run_oracle(model, ROWS))
 
 
@@ -149,8 +190,17 @@ def test_weights_that_are_quantised_in_the_graph_and_a_result_of_bytes(space):
         node("Relu", "c", "p"),
         node("QuantizeLinear", "p t z"),
     ]
-    constants = {"full": WEIGHTS["full"], "b": reals(1, 16), "zeros": np.zeros(16, np.int8), "z": np.uint8(100)}
-    constants |= {"s": np.float32(0.02), "t": np.float32(0.05), "scales": np.linspace(0.004, 0.01, 16, dtype=np.float32)}
+    constants = {
+        "full": WEIGHTS["full"],
+        "b": reals(1, 16),
+        "zeros": np.zeros(16, np.int8),
+        "z": np.uint8(100),
+    }
+    constants |= {
+        "s": np.float32(0.02),
+        "t": np.float32(0.05),
+        "scales": np.linspace(0.004, 0.01, 16, dtype=np.float32),
+    }
     inputs = {"x": np.random.default_rng(0).integers(0, 256, IMAGE["x"].shape).astype(np.uint8)}
     model = model_of(nodes, inputs, constants=constants)
     (found,), (expected,) = run_tarsia(model, inputs.values()), run_oracle(model, inputs)

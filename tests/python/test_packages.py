@@ -95,7 +95,10 @@ def package_naming(name, actual="0.tflite"):
         ('{"models": [1]}', "expected a file's name, found a number"),
         ('{"models": [""]}', "expected the relative path"),
         ('{"models": ["absent.tflite"]}', "absent.tflite: "),
-        ('{"models": ["metadata/MANIFEST"]}', "expected a .tflite, .circle or .onnx model, found text"),
+        (
+            '{"models": ["metadata/MANIFEST"]}',
+            "expected a .tflite, .circle or .onnx model, found text",
+        ),
         ('{"models": ["0.tflite"], "configs": ["absent.cfg"]}', "metadata/absent.cfg: "),
         (json.dumps({"models": ["x" * 2000]}), "expected a path of under"),
         (json.dumps({"models": ["0.tflite"] * 257}), "at most 256 files"),

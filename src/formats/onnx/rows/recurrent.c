@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "formats/onnx/rows/rows.h"
+#include "formats/sketch/integers.h"
 #include "ops/recurrence.h"
 
 enum {
@@ -188,7 +189,31 @@ static struct value *lower_recurrent(struct onnx_node *node) {
     return NULL;
 }
 
+// Its two matrices are transposed bytes, and their scales and zero points follow the usual inputs.
+// The activations stay real.
+static struct value *lower_quantized_lstm(struct onnx_node *node) {
+    struct value *inputs[INPUT_COUNT];
+    for (size_t index = 0; index < INPUT_COUNT; index++) {
+ inputs[index] = input_at(node, index);
+ }
+    for (size_t matrix = 0; matrix < 2; matrix++) {
+        struct value *stored = moved_axis(inputs[INPUT_WEIGHTS + matrix], 1, 2);
+        struct value *scale = input_at(node, INPUT_COUNT + 2 * matrix);
+        struct value *zero_point = input_at(node, INPUT_COUNT + 2 * matrix + 1);
+        if (scale == NULL || zero_point == NULL) {
+            return INVALID(node, "expected scales and zero points, found none");
+        }
+        struct value *sizes = LIST(size_of(stored, 0), INTEGERS(stored, -1, 1));
+        inputs[INPUT_WEIGHTS + matrix] = decoded(stored, reshaped(zero_point, sizes), reshaped(scale, sizes));
+    }
+    struct onnx_node real = *node;
+    real.inputs = inputs;
+    real.input_count = INPUT_COUNT;
+    return lower_recurrent(&real);
+}
+
 const struct onnx_row onnx_recurrent_rows[] = {
+    VARIANT_ROW("com.microsoft:DynamicQuantizeLSTM", lower_quantized_lstm, BIASES, INPUT_COUNT + 4, RECURRENCE_LSTM),
     VARIANT_ROW("GRU", lower_recurrent, BIASES, FIRST_MEMORY, RECURRENCE_GRU),
     VARIANT_ROW("LSTM", lower_recurrent, BIASES, INPUT_COUNT, RECURRENCE_LSTM),
     VARIANT_ROW("RNN", lower_recurrent, BIASES, FIRST_MEMORY, RECURRENCE_RNN),
