@@ -66,16 +66,6 @@ static bool lay_out(const struct runner *runner, struct detector *detector) {
 
 // ---- By the operator that ends the model ----
 
-static size_t count_classes(const tarsia_graph *graph, int32_t node) {
-    tarsia_attribute attribute;
-    for (size_t index = 0; tarsia_graph_node_attribute(graph, node, index, &attribute); index++) {
-        if (strcmp(attribute.name, "num_classes") == 0) {
-            return (size_t)attribute.integer;
-        }
-    }
-    return 0;
-}
-
 // The operator's outputs are in the order of the roles.
 static bool match_operator(const struct runner *runner, struct detector *detector) {
     const tarsia_graph *graph = runner->entry.graph;
@@ -94,7 +84,7 @@ static bool match_operator(const struct runner *runner, struct detector *detecto
         }
     }
     detector->kind = DETECTOR_POSTPROCESSED;
-    detector->class_count = count_classes(graph, chosen);
+    detector->class_count = (size_t)integer_attribute(graph, chosen, "num_classes");
     detector->order = BOX_YXYX;
     return lay_out(runner, detector);
 }
@@ -184,16 +174,27 @@ static bool match_shapes(const struct runner *runner, struct detector *detector)
 
 // ---- By how the outputs are put together ----
 
-static bool match_stack(const struct runner *runner, struct detector *detector) {
-    if (count_outputs(runner) != 1) {
+// Whether the output is four rows of something above rows of sigmoids.
+static bool is_stack(const struct runner *runner, size_t output) {
+    const tarsia_graph *graph = runner->entry.graph;
+    const tarsia_id_list pieces = find_pieces(graph, id_of(runner, output));
+    if (pieces.count != 2 || !comes_from(graph, pieces.ids[1], "logistic")) {
         return false;
     }
-    const tarsia_graph *graph = runner->entry.graph;
-    const tarsia_id_list pieces = find_pieces(graph, id_of(runner, 0));
-    const size_t fields = count_rows(shape_of(runner, 0), 1);
-    if (pieces.count != 2 || fields == NO_ROWS || fields <= BOX_COORDINATES ||
-        count_rows(&tarsia_graph_tensor(graph, pieces.ids[0])->shape, 1) != BOX_COORDINATES ||
-        !comes_from(graph, pieces.ids[1], "logistic")) {
+    if (count_rows(&tarsia_graph_tensor(graph, pieces.ids[0])->shape, 1) == BOX_COORDINATES) {
+        return true;
+    }
+    // Behind a dynamic input the pieces' shapes mean nothing, which leaves the axis to go by.
+    const tarsia_shape *shape = shape_of(runner, output);
+    const int32_t axis =
+        integer_attribute(graph, find_origin(graph, id_of(runner, output)).node, "axis");
+    return tarsia_graph_tensor(graph, id_of(runner, output))->dynamic_axes != 0 &&
+           shape->rank == 3 && (axis == 1 || axis == -2);
+}
+
+static bool match_stack(const struct runner *runner, struct detector *detector) {
+    const size_t fields = count_outputs(runner) == 1 ? count_rows(shape_of(runner, 0), 1) : NO_ROWS;
+    if (fields == NO_ROWS || fields <= BOX_COORDINATES || !is_stack(runner, 0)) {
         return false;
     }
     detector->kind = DETECTOR_STACKED;

@@ -56,3 +56,13 @@ tarsia_id_list find_pieces(const tarsia_graph *graph, int32_t tensor) {
                ? tarsia_graph_node(graph, origin.node)->inputs
                : (tarsia_id_list){0};
 }
+
+int32_t integer_attribute(const tarsia_graph *graph, int32_t node, const char *name) {
+    tarsia_attribute attribute;
+    for (size_t index = 0; tarsia_graph_node_attribute(graph, node, index, &attribute); index++) {
+        if (strcmp(attribute.name, name) == 0) {
+            return attribute.integer;
+        }
+    }
+    return 0;
+}

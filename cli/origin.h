@@ -20,4 +20,7 @@ bool comes_from_convolution(const tarsia_graph *graph, int32_t tensor);
 // What a concatenation made the tensor of; none if it has another origin.
 tarsia_id_list find_pieces(const tarsia_graph *graph, int32_t tensor);
 
+// 0 if the node has none of that name.
+int32_t integer_attribute(const tarsia_graph *graph, int32_t node, const char *name);
+
 #endif

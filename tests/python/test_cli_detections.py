@@ -172,12 +172,14 @@ def test_boxes_in_pixels_with_integer_classes(space, rows):
     assert boxes_of(report).tolist() == [PLACED[row % 2] for row in order]
 
 
-def test_scores_stacked_below_their_boxes(space):
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_scores_stacked_below_their_boxes(space, symbolic):
     boxes = F32([[[10, 15, 10, 10], [11, 15, 10, 10], [11, 15, 10, 10]]]).transpose(0, 2, 1)
     inputs = {"x": np.zeros((1, 3, 40, 40), F32), "b": boxes, "s": F32([[[3, 2, -9], [-9, -9, 1]]])}
-    model = model_of([node("Sigmoid", "s", "p"), node("Concat", "b p", axis=1)], inputs)
+    nodes = [node("Relu", "b", "r"), node("Sigmoid", "s", "p"), node("Concat", "r p", axis=1)]
+    model = model_of(nodes, inputs, symbolic=symbolic)
     words = pull_strings(space, boxes, inputs["s"], model=model.SerializeToString())
-    report = space.json(*words)
+    report = space.json(*words, "--shape", "x=1x3x40x40")
     assert values_of(report, "index") == [0, 1]
     assert boxes_of(report).tolist() == [PLACED[0], [60, 50, 160, 100]]
 
