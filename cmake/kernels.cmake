@@ -39,7 +39,7 @@ add_kernels(generic HEADERS generic
             SOURCES ${vector_sources} common/integer_gemm.c generic/lookup.c common/routines.c)
 target_compile_options(tarsia_generic PRIVATE ${compact_options})
 # Where nearly every CPU has kernels of its own, the portable ones are expanded only for convolutions
-# with packed weights.
+# with packed weights, and those for training are compiled for size.
 if(NOT architecture STREQUAL "other")
   target_compile_definitions(tarsia_generic PRIVATE KERNELS_ARE_FALLBACK)
   set(rolled_sources ${vector_sources} common/routines.c)
@@ -48,6 +48,8 @@ if(NOT architecture STREQUAL "other")
   set(is_generic $<STREQUAL:$<TARGET_PROPERTY:NAME>,tarsia_generic>)
   set_property(SOURCE ${rolled_sources} APPEND
                PROPERTY COMPILE_DEFINITIONS $<${is_generic}:TARSIA_NO_FORCED_EXPANSION>)
+  list(FILTER rolled_sources INCLUDE REGEX "/(backward|choices|learning)[.]c$")
+  set_property(SOURCE ${rolled_sources} APPEND PROPERTY COMPILE_OPTIONS $<${is_generic}:${smallest_options}>)
 endif()
 
 if(architecture STREQUAL "x86")

@@ -35,7 +35,7 @@ list(FILTER bookkeeping_sources EXCLUDE REGEX
      "/src/((backends/cpu|ops|plan)/|runtime/(${running})[.]|schedule/(${searching})[.])")
 # So are checks, and the plain kernels of operators that the CPU backend always takes over.
 set(checking "attributes|catalog|check|control|fingerprint|indices|neuron_check|reduced|shapes|spatial|view")
-set(replaced "attention|backward_[a-z]+|batch_matmul|convolution|layer_norm|losses|optimizers|pooling|reshape|transpose_conv")
+set(replaced "attention|backward_[a-z]+|batch_matmul|convolution|layer_norm|losses|optimizers|pooling|reshape|routines|transpose_conv")
 # And operators that leave their loops to others, or that no model spends its time in.
 set(delegating "blocks|extend|generate|join|lstm|recurrence|strided_slice")
 set(rare "determinant|lookup|lstm_basic|projection|reduce_window|segment")

@@ -136,10 +136,6 @@ static ALWAYS_INLINE bool has_shape(const struct sliding_row *row, int64_t filte
     if (filter_width != 3) {
         return false;
     }
-#elif defined(KERNELS_ARE_FALLBACK)
-    if (filter_width + stride > 6) {
-        return false;
-    }
 #endif
     return row->filter_width == filter_width && row->stride == stride && row->dilation == 1;
 }
