@@ -278,11 +278,18 @@ static bool apply(const struct command *command, int key, const char *word,
     return refuse_option(command, word);
 }
 
+static bool is_for_one_run(enum option_key key) {
+    return key == KEY_DUMP || key == KEY_DRAW || key == KEY_THRESHOLD || key == KEY_BOXES;
+}
+
 static bool check_stream_usage(const struct arguments *arguments) {
     if (arguments->streams) {
-        return (!arguments->is_given[KEY_DUMP] && !arguments->is_given[KEY_DRAW]) ||
-               FAIL("--%s is for one run, which --stream is not",
-                    arguments->is_given[KEY_DUMP] ? "dump" : "draw");
+        for (const struct option_row *row = option_rows; row->name != NULL; row++) {
+            if (is_for_one_run(row->key) && arguments->is_given[row->key]) {
+                return FAIL("--%s is for one run, which --stream is not", row->name);
+            }
+        }
+        return true;
     }
     return (!arguments->is_given[KEY_CARRY] && !arguments->is_given[KEY_HOP]) ||
            FAIL("--%s: expected --stream with it, found none",

@@ -11,6 +11,7 @@ static const struct example {
     const char *words;
 } examples[] = {
     {true, "run mobilenet.tflite -i parrot.jpg --labels labels.txt"},
+    {false, "run mobilenet.tflite -i photos/ --labels labels.txt"},
     {true, "run detector.onnx -i street.jpg --threshold 0.4 --draw boxes.png"},
     {false, "run model.onnx -i image=x.npy -i mask=m.npy -o out"},
     {false, "run wake_word.tflite --stream -i features.npy"},

@@ -278,6 +278,11 @@ def test_wrong_values(space, option):
     space.refuses([*ssd(space), option], *option.split("="), status=2)
 
 
+@pytest.mark.parametrize("option", ["--threshold=0.5", "--boxes=xyxy", "--draw=out.png"])
+def test_a_stream_has_no_boxes(space, option):
+    space.refuses([*ssd(space), "--stream", option], option.split("=")[0], "one run", status=2)
+
+
 # ---- Drawing ----
 
 
