@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compare.h"
+#include "elements.h"
 #include "names.h"
 
 enum {
@@ -77,6 +78,11 @@ static void join(struct layer_comparison *comparison, const struct match *match)
 
 // ---- By name ----
 
+// Its name may be a mere count, and its value is never a layer's fault.
+static bool is_size(const struct record *record) {
+    return strcmp(record->operator_name, "shape") == 0;
+}
+
 // The number of each record whose name is its own, by the name's number in the table.
 static size_t *index_names(const struct recording *recording, struct name_table *table) {
     size_t *owners = allocate(recording->count, sizeof(*owners));
@@ -101,7 +107,8 @@ static void pair_by_name(struct layer_comparison *comparison) {
         struct match match = {.baseline = found == NO_NAME ? NO_RECORD : owners[BASELINE][found],
                               .candidate = owners[CANDIDATE][number]};
         if (name[0] != '\0' && match.baseline != NO_RECORD && match.candidate != NO_RECORD &&
-            find_turn(comparison, &match)) {
+            find_turn(comparison, &match) &&
+            (match.gap == 0 || !is_size(record_at(comparison, BASELINE, match.baseline)))) {
             join(comparison, &match);
         }
     }
@@ -137,6 +144,20 @@ static bool have_same_position(const struct record *one, const struct record *ot
            (one->depth == other->depth && !only_moves(one) && !only_moves(other));
 }
 
+static bool holds_reals(const tarsia_tensor *tensor) {
+    return is_float_type(tensor->type) || is_complex_type(tensor->type) ||
+           tensor->quantization.count > 0;
+}
+
+// Exporters compute sizes and indices in many ways, so those pair only if they are equal.
+static bool is_plausible(const struct record *one, const struct record *other, double gap) {
+    if (is_input_record(one) || (one->is_output && other->is_output)) {
+        return true;
+    }
+    return holds_reals(&one->tensor) == holds_reals(&other->tensor) &&
+           (holds_reals(&one->tensor) || gap == 0);
+}
+
 static int compare_matches(const void *left, const void *right) {
     const struct match *one = left;
     const struct match *other = right;
@@ -160,10 +181,10 @@ static void pair_by_position(struct layer_comparison *comparison) {
         for (size_t number = 0;
              number < comparison->sides[BASELINE].recording.count && count < limit; number++) {
             struct match match = {.baseline = number, .candidate = layer};
-            if (is_free(comparison, &match) &&
-                have_same_position(record_at(comparison, BASELINE, number),
-                                   record_at(comparison, CANDIDATE, layer)) &&
-                find_turn(comparison, &match)) {
+            const struct record *one = record_at(comparison, BASELINE, number);
+            const struct record *other = record_at(comparison, CANDIDATE, layer);
+            if (is_free(comparison, &match) && have_same_position(one, other) &&
+                find_turn(comparison, &match) && is_plausible(one, other, match.gap)) {
                 matches = make_room(matches, count, &capacity, sizeof(*matches));
                 matches[count++] = match;
             }

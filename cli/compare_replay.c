@@ -82,7 +82,8 @@ static bool add_operand(struct slice *slice, int32_t id) {
     const tarsia_node *node = tarsia_graph_node(recording->graph, producer);
     const size_t number = recording->record_of[id];
     if (number != NO_RECORD && (node == NULL || slice->side->partners[number] != NO_RECORD ||
-                                strcmp(node->operator_name, "read_variable") == 0)) {
+                                strcmp(node->operator_name, "read_variable") == 0 ||
+                                strcmp(node->operator_name, "shape") == 0)) {
         return add_source(slice, number);
     }
     return node != NULL ? add_node(slice, producer)

@@ -87,6 +87,14 @@ static void print_all_clear(const struct layer_comparison *comparison) {
                percent_phrase(largest).text);
     }
     putchar('\n');
+    for (size_t layer = 0; layer < comparison->sides[CANDIDATE].recording.count; layer++) {
+        const struct record *record = layer_record(comparison, layer, CANDIDATE);
+        const double error = comparison->layers[layer].accumulated.relative;
+        if (record != NULL && record->is_output && error > comparison->tolerance) {
+            printf("But small errors add up to %s in output '%s'.\n", percent_phrase(error).text,
+                   printable(record->tensor.name).text);
+        }
+    }
 }
 
 void print_comparison(const struct layer_comparison *comparison) {

@@ -168,7 +168,8 @@ static void judge_layer(struct layer_comparison *comparison, size_t number, doub
     const bool has_own = !isnan(layer->own.relative);
     const struct gap gap = has_own ? layer->own : layer->accumulated;
     const double error = layer->saturated <= outlier_share ? gap.unsaturated : gap.relative;
-    if (error > comparison->tolerance && gap.largest > rounding_of(comparison, number) &&
+    if (fmin(error, layer->accumulated.relative) > comparison->tolerance &&
+        gap.largest > rounding_of(comparison, number) &&
         (has_own || gap.relative > sudden_growth * earlier_gap)) {
         layer->fault = FAULT_ERROR;
     }

@@ -169,6 +169,19 @@ def test_layouts_and_fused_activations_pair(files, wrong):
     assert lenient["first_wrong"] is None
 
 
+def test_exporters_may_compute_sizes_differently(files):
+    for name, factor, activation in ("p", 2, "Relu"), ("q", 7, "Clip"):
+        nodes = [node("Shape", "x", f"{name}0"), node("Mul", f"{name}0 k", f"{name}1")]
+        nodes += [node("Div", f"{name}1 k", f"{name}2"), node("Reshape", f"x {name}2", name)]
+        nodes += [node(activation, name if activation == "Relu" else f"{name} zero")]
+        constants = {"k": np.int64(factor), "zero": np.float32(0)}
+        model = model_of(nodes, {"x": X}, constants=constants, symbolic=True)
+        files.write(f"{name}.onnx", model.SerializeToString())
+    report = files.json("compare", "p.onnx", "q.onnx", "-i", "x.npy")
+    assert report["first_wrong"] is None
+    assert all(layer["accumulated_error"] == 0 for layer in report["layers"])
+
+
 def test_a_symbolic_input_takes_the_other_models_shape(files):
     model = onnx_network()
     for axis in 2, 3:
