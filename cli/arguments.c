@@ -82,6 +82,35 @@ static bool apply_flag(enum option_key key, struct arguments *arguments) {
     return true;
 }
 
+// For drawings, streams, dumps and comparisons.
+static bool apply_viewing_value(const struct option_row *row, const char *option, const char *value,
+                                struct arguments *arguments) {
+    switch (row->key) {
+    case KEY_THRESHOLD:
+        return parse_score(option, value, &arguments->threshold);
+    case KEY_BOXES:
+        return parse_choice(option, value, box_order_name, &arguments->box_order);
+    case KEY_DRAW:
+        arguments->drawing = value;
+        return true;
+    case KEY_CARRY:
+        arguments->carries[arguments->carry_count++] = value;
+        return strchr(value, '=') != NULL ||
+               FAIL("%s: expected %s, found '%s'", option, row->value, value);
+    case KEY_HOP:
+        return parse_integer(option, value, (struct integer_range){1, INT32_MAX}, &arguments->hop);
+    case KEY_DUMP:
+        arguments->dump_folder = value;
+        arguments->keeps_tensors = true;
+        return true;
+    case KEY_AGAINST:
+        arguments->against = value;
+        return true;
+    default:
+        return parse_real(option, value, (struct real_range){0}, &arguments->tolerance);
+    }
+}
+
 static bool apply_value(const struct option_row *row, const char *value,
                         struct arguments *arguments) {
     struct phrase spelling = {"--"};
@@ -110,13 +139,6 @@ static bool apply_value(const struct option_row *row, const char *value,
         return parse_placement(row->key, option, value, &arguments->placement);
     case KEY_LABELS:
         arguments->labels = value;
-        return true;
-    case KEY_THRESHOLD:
-        return parse_score(option, value, &arguments->threshold);
-    case KEY_BOXES:
-        return parse_choice(option, value, box_order_name, &arguments->box_order);
-    case KEY_DRAW:
-        arguments->drawing = value;
         return true;
     case KEY_ISA:
         arguments->isa = value;
@@ -153,21 +175,6 @@ static bool apply_value(const struct option_row *row, const char *value,
                              &arguments->sample_rate);
     case KEY_TOP:
         return parse_integer(option, value, (struct integer_range){1, INT32_MAX}, &arguments->top);
-    case KEY_CARRY:
-        arguments->carries[arguments->carry_count++] = value;
-        return strchr(value, '=') != NULL ||
-               FAIL("%s: expected %s, found '%s'", option, row->value, value);
-    case KEY_HOP:
-        return parse_integer(option, value, (struct integer_range){1, INT32_MAX}, &arguments->hop);
-    case KEY_DUMP:
-        arguments->dump_folder = value;
-        arguments->keeps_tensors = true;
-        return true;
-    case KEY_AGAINST:
-        arguments->against = value;
-        return true;
-    case KEY_TOLERANCE:
-        return parse_real(option, value, (struct real_range){0}, &arguments->tolerance);
     case KEY_RUNS:
         return parse_integer(option, value, (struct integer_range){1, MOST_RUNS}, &arguments->runs);
     case KEY_WARMUP:
@@ -195,6 +202,9 @@ static bool apply_value(const struct option_row *row, const char *value,
         *(row->groups == OPTIONS_RUN ? &arguments->output_folder : &arguments->output_file) = value;
         return true;
     default:
+        if (row->groups == OPTIONS_RUN || row->groups == OPTIONS_COMPARE) {
+            return apply_viewing_value(row, option, value, arguments);
+        }
         return row->groups == OPTIONS_QUANTIZE
                    ? parse_quantize_value(row->key, option, value, arguments)
                    : parse_train_value(row->key, option, value, &arguments->train);

@@ -15,7 +15,7 @@ static const double rounding_steps = 2;
 // Calibration cannot foresee every input, so a sound layer may clip this share of its values.
 static const double outlier_share = 0.005;
 
-// Where a layer's own error is unknown, the accumulated one must grow by this much.
+// An error that is this many times another stands out from it.
 static const double sudden_growth = 4;
 
 static double step_of(const struct record *record) {
@@ -141,7 +141,7 @@ static void check_kept_scale(struct layer_comparison *comparison, size_t layer, 
     const struct record *record = layer_record(comparison, layer, side);
     if (comparison->sides[side].is_dump || !keeps_scale(record) || step_of(record) == 0 ||
         layer + 1 == comparison->sides[CANDIDATE].recording.count ||
-        comparison->layers[layer + 1].fault != FAULT_NONE) {
+        comparison->layers[layer + 1].own.relative > comparison->tolerance / sudden_growth) {
         return;
     }
     const size_t source = source_layer(comparison, side, record);
