@@ -50,10 +50,10 @@ static bool is_narrowing(const tarsia_graph *graph, const tarsia_node *node) {
 
 static bool comes_from_softmax(const tarsia_graph *graph, int32_t tensor) {
     const tarsia_node *node = tarsia_graph_node(graph, tarsia_graph_tensor_producer(graph, tensor));
-    while (node != NULL && (is_narrowing(graph, node) ||
-strcmp(node->operator_name, "reshape") == 0 ||
-                            strcmp(node->operator_name, "squeeze") == 0 ||
-                            strcmp(node->operator_name, "expand_dims") == 0)) {
+    while (node != NULL &&
+           (is_narrowing(graph, node) || strcmp(node->operator_name, "reshape") == 0 ||
+            strcmp(node->operator_name, "squeeze") == 0 ||
+            strcmp(node->operator_name, "expand_dims") == 0)) {
         node = tarsia_graph_node(graph, tarsia_graph_tensor_producer(graph, node->inputs.ids[0]));
     }
     return node != NULL && strcmp(node->operator_name, "softmax") == 0;
