@@ -59,3 +59,4 @@ if(TARGET libcjson)
 endif()
 
 install(TARGETS tarsia_command)
+include(${PROJECT_SOURCE_DIR}/cmake/describe.cmake)

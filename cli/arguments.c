@@ -52,8 +52,7 @@ void print_command_help(const struct command *command) {
     printf("Usage: tarsia %s %s\n\n", command->name, command->usage);
     print_examples(stdout, command->name);
     printf("\n%s.\n\nOptions:\n", command->summary);
-    // The help of `plan` only points to the many options of `train`.
-    const unsigned shown = command->groups & ~(takes(command, OPTIONS_PLAN) ? OPTIONS_TRAIN : 0U);
+    const unsigned shown = listed_groups(command);
     for (const struct option_row *row = option_rows; row->name != NULL; row++) {
         struct phrase spelling = {""};
         if (row->key < FIRST_LONG_KEY) {

@@ -37,6 +37,15 @@ static const struct example {
     {false, "isas"},
 };
 
+const char *example_words(size_t index) {
+    return index < COUNT_OF(examples) ? examples[index].words : NULL;
+}
+
+unsigned listed_groups(const struct command *command) {
+    // The help of `plan` only points to the many options of `train`.
+    return command->groups & ~((command->groups & OPTIONS_PLAN) != 0 ? OPTIONS_TRAIN : 0U);
+}
+
 void print_examples(FILE *stream, const char *command) {
     fputs("Examples:\n", stream);
     for (const struct example *example = examples; example < examples + COUNT_OF(examples);
@@ -84,6 +93,8 @@ bool refuse_command(const struct command *commands, size_t count, const char *wo
     }
     suggestion_consider(&suggestion, "--help");
     suggestion_consider(&suggestion, "--version");
+    suggestion_consider(&suggestion, "--manual");
+    suggestion_consider(&suggestion, "--completion");
     if (suggestion.nearest != NULL) {
         return FAIL("unknown command '%s'; did you mean `tarsia %s`?", word, suggestion.nearest);
     }

@@ -4,6 +4,12 @@
 
 #include "arguments.h"
 
+// What follows "tarsia" in an example, or NULL after the last.
+const char *example_words(size_t index);
+
+// The groups of options that a command's help lists.
+unsigned listed_groups(const struct command *command);
+
 // Those of a command, or with NULL a choice from all.
 void print_examples(FILE *stream, const char *command);
 

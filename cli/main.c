@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "describe.h"
 #include "help.h"
 #include "json.h"
 #include "report.h"
@@ -80,7 +81,9 @@ static void print_help(FILE *stream) {
     for (size_t index = 0; index < COUNT_OF(commands); index++) {
         fprintf(stream, "  %-11s%s\n", commands[index].name, commands[index].summary);
     }
-    fputs("\n`tarsia COMMAND --help` lists a command's options; `tarsia --version` the version.\n",
+    fputs("\n`tarsia COMMAND --help` lists a command's options; `tarsia --version` the version.\n"
+          "`tarsia --manual` prints the man page, and `tarsia --completion SHELL` a shell's "
+          "script.\n",
           stream);
 }
 
@@ -143,6 +146,14 @@ static int dispatch(int count, char **words) {
     if (strcmp(first, "--version") == 0) {
         printf("tarsia %s\n", tarsia_version());
         return EXIT_SUCCESS;
+    }
+    const struct command_list list = {commands, commands + COUNT_OF(commands)};
+    if (strcmp(first, "--manual") == 0) {
+        print_manual(list);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(first, "--completion") == 0) {
+        return print_completion(list, count > 1 ? words[1] : "") ? EXIT_SUCCESS : EXIT_USAGE;
     }
     refuse_command(commands, COUNT_OF(commands), name);
     return EXIT_USAGE;

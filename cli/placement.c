@@ -58,7 +58,7 @@ static bool parse_setting(const char *option, const char *text,
     return true;
 }
 
-static const char *executor_name(size_t index) {
+const char *executor_name(size_t index) {
     return tarsia_executor_name((tarsia_executor)index);
 }
 

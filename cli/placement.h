@@ -29,4 +29,7 @@ void print_devices(const tarsia_program *program, int width);
 // The members "executor" and "devices".
 void json_placement_members(struct json *json, const tarsia_program *program);
 
+// NULL after the last.
+const char *executor_name(size_t index);
+
 #endif

@@ -24,7 +24,7 @@ enum port_type {
     PORT_INT16,
 };
 
-static const char *port_type_name(size_t index) {
+const char *port_type_name(size_t index) {
     static const char *const names[] = {"float32", "int8", "uint8", "int16", NULL};
     return names[index];
 }

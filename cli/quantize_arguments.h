@@ -33,5 +33,6 @@ tarsia_quantize_options quantize_options(const struct arguments *arguments);
 
 // NULL after the last.
 const char *quantize_kind_name(size_t index);
+const char *port_type_name(size_t index);
 
 #endif

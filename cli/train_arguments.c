@@ -46,13 +46,13 @@ const char *schedule_name(size_t index) {
     return names[index];
 }
 
-static const char *reduction_name(size_t index) {
+const char *reduction_name(size_t index) {
     static const char *const names[] = {
         [TARSIA_REDUCTION_MEAN] = "mean", [TARSIA_REDUCTION_SUM] = "sum", NULL};
     return names[index];
 }
 
-static const char *augmentation_name(size_t index) {
+const char *augmentation_name(size_t index) {
     static const char *const names[] = {"none", "flip", "crop", "flip-crop", NULL};
     return names[index];
 }

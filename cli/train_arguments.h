@@ -75,5 +75,7 @@ bool asks_for_training(const struct arguments *arguments);
 const char *loss_name(size_t index);
 const char *optimizer_name(size_t index);
 const char *schedule_name(size_t index);
+const char *reduction_name(size_t index);
+const char *augmentation_name(size_t index);
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "boxes.h"
 #include "report.h"
 #include "tarsia/program.h"
 #include "text.h"
@@ -127,12 +128,17 @@ bool parse_memory_goal(const char *option, const char *text, tarsia_options *opt
            FAIL("%s: expected fast, min or a size such as 256KiB, found '%s'", option, text);
 }
 
-bool parse_fusion(const char *option, const char *text, tarsia_fusion *fusion) {
+static const char *fusion_at(size_t index) {
     static const char *const names[] = {[TARSIA_FUSION_ALL] = "all",
                                         [TARSIA_FUSION_EPILOGUES] = "epilogues",
-                                        [TARSIA_FUSION_NONE] = "none"};
-    for (size_t index = 0; index < COUNT_OF(names); index++) {
-        if (strcmp(text, names[index]) == 0) {
+                                        [TARSIA_FUSION_NONE] = "none",
+                                        NULL};
+    return names[index];
+}
+
+bool parse_fusion(const char *option, const char *text, tarsia_fusion *fusion) {
+    for (size_t index = 0; fusion_at(index) != NULL; index++) {
+        if (strcmp(text, fusion_at(index)) == 0) {
             *fusion = (tarsia_fusion)index;
             return true;
         }
@@ -210,8 +216,7 @@ bool parse_shape(const char *option, const char *text, struct shape_argument *ar
                 TARSIA_MAX_RANK, text);
 }
 
-bool parse_choice(const char *option, const char *text, const char *(*name_at)(size_t),
-                  size_t *choice) {
+bool parse_choice(const char *option, const char *text, name_function name_at, size_t *choice) {
     struct phrase names = {""};
     for (*choice = 0; name_at(*choice) != NULL; ++*choice) {
         if (strcmp(name_at(*choice), text) == 0) {
@@ -245,4 +250,49 @@ bool check_isa_name(const char *option, const char *text) {
 bool check_solver_name(const char *option, const char *text) {
     size_t choice = 0;
     return parse_choice(option, text, tarsia_plan_solver_name, &choice);
+}
+
+static const char *memory_goal_at(size_t index) {
+    static const char *const names[] = {"fast", "min", NULL};
+    return names[index];
+}
+
+static const char *backend_at(size_t index) {
+    static const char *const names[] = {"cpu", "reference", "opencl", NULL};
+    return names[index];
+}
+
+static const char *layout_at(size_t index) {
+    static const char *const names[] = {"nhwc", "nchw", NULL};
+    return names[index];
+}
+
+static const char *target_at(size_t index) {
+    return index == 0 ? "litert-micro" : NULL;
+}
+
+name_function option_choices(enum option_key key) {
+    static const name_function choices[KEY_COUNT] = {
+        [KEY_AGAINST] = backend_at,
+        [KEY_AUGMENT] = augmentation_name,
+        [KEY_BACKEND] = backend_at,
+        [KEY_BOXES] = box_order_name,
+        [KEY_EXECUTOR] = executor_name,
+        [KEY_FUSION] = fusion_at,
+        [KEY_INPUT_TYPE] = port_type_name,
+        [KEY_IO_TYPE] = port_type_name,
+        [KEY_ISA] = isa_at,
+        [KEY_LAYOUT] = layout_at,
+        [KEY_LOSS] = loss_name,
+        [KEY_MEMORY] = memory_goal_at,
+        [KEY_OPTIMIZER] = optimizer_name,
+        [KEY_OUTPUT_TYPE] = port_type_name,
+        [KEY_REDUCTION] = reduction_name,
+        [KEY_RESIZE] = resize_mode_at,
+        [KEY_SCHEDULE] = schedule_name,
+        [KEY_SOLVER] = tarsia_plan_solver_name,
+        [KEY_TARGET] = target_at,
+        [KEY_TYPE] = quantize_kind_name,
+    };
+    return choices[key];
 }

@@ -26,9 +26,13 @@ struct real_range {
 // Never negative: "0.001" or "1e-3"
 bool parse_real(const char *option, const char *text, struct real_range range, float *value);
 
-// `name_at` gives NULL after the last name.
-bool parse_choice(const char *option, const char *text, const char *(*name_at)(size_t),
-                  size_t *choice);
+// Gives NULL after the last name.
+typedef const char *(*name_function)(size_t index);
+
+// The words that an option takes, perhaps among other values; NULL if it has none.
+name_function option_choices(enum option_key key);
+
+bool parse_choice(const char *option, const char *text, name_function name_at, size_t *choice);
 
 // From 1 up: "5000000" or "5e6"
 bool parse_count(const char *option, const char *text, uint64_t *count);
