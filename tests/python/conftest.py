@@ -79,6 +79,15 @@ def prefix(binary, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def examples(prefix, tmp_path_factory):
+    """The folder of the C examples' programs, built from a copy with the CMake package."""
+    folder = tmp_path_factory.mktemp("examples")
+    for source in EXAMPLES / "CMakeLists.txt", *EXAMPLES.glob("*.c"):
+        shutil.copy(source, folder)
+    return build_project(folder, folder / "build", prefix)
+
+
+@pytest.fixture(scope="session")
 def example_plugin(prefix, tmp_path_factory):
     """The path of the example plug-in, built from a copy of its folder."""
     folder = tmp_path_factory.mktemp("plugin")

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from installation import EXAMPLES, WARNINGS, build_project, call, exported_names
+from installation import EXAMPLES, WARNINGS, call, exported_names
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,9 +21,8 @@ def label_of(image):
 
 
 @pytest.fixture(scope="module")
-def classify(prefix, tmp_path_factory):
-    """The example, built with the CMake package."""
-    return build_project(EXAMPLES, tmp_path_factory.mktemp("example"), prefix) / "classify"
+def classify(examples):
+    return examples / "classify"
 
 
 @pytest.mark.parametrize("header", HEADERS, ids=lambda header: header.name)
