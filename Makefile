@@ -19,6 +19,7 @@
 #   make format     rewrite the sources in the project's format
 #   make docs       rewrite the table in docs/operators.md from the descriptors
 #   make install    under PREFIX
+#   make deb        build/tarsia_VERSION_ARCHITECTURE.deb
 #   make clean      remove build/; downloads and generated models stay in .cache/
 
 PREFIX ?= /usr/local
@@ -41,7 +42,7 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
 .PHONY: all demo test test-c test-aarch64 test-arm32 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors lint lint-python lint-page \
-        bench-arm-loops bench-onnx lint-format lint-tidy format docs install clean venv
+        bench-arm-loops bench-onnx lint-format lint-tidy format docs install deb clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
 .SILENT:
@@ -69,7 +70,7 @@ test-arm32: all venv
 	$(call cross_check,arm32,cmake/arm-linux-gnueabihf.cmake)
 
 test-python: all venv
-	scripts/install-packages pytest dataset opencl
+	scripts/install-packages pytest deb dataset opencl
 	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
 	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) $(ARGS)
@@ -149,6 +150,10 @@ docs: all
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
+
+deb: all
+	scripts/install-packages deb
+	cd build && cpack
 
 clean:
 	rm -rf build

@@ -1,5 +1,5 @@
 # Installs the libraries and headers, a pkg-config file, and a CMake package that gives
-# tarsia::static, tarsia::shared and tarsia::headers to find_package(tarsia).
+# Tarsia::static, Tarsia::shared and Tarsia::headers to find_package(Tarsia), or all in lower case.
 
 include(CMakePackageConfigHelpers)
 
@@ -13,6 +13,10 @@ target_include_directories(tarsia_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_
                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(tarsia_headers PROPERTIES EXPORT_NAME headers)
 add_library(tarsia::headers ALIAS tarsia_headers)
+# The same names, for a project that uses add_subdirectory.
+foreach(kind static shared headers)
+  add_library(Tarsia::${kind} ALIAS tarsia_${kind})
+endforeach()
 install(TARGETS tarsia_static tarsia_shared tarsia_headers EXPORT tarsia-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tarsia TYPE INCLUDE)
 install(EXPORT tarsia-targets NAMESPACE tarsia:: DESTINATION ${package_folder})
@@ -30,3 +34,8 @@ set(private_libraries ${package_libraries} m ${CMAKE_DL_LIBS})
 list(JOIN private_libraries " -l" private_libraries)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/tarsia.pc.in ${PROJECT_BINARY_DIR}/tarsia.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tarsia.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/tarsia)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(${CMAKE_CURRENT_LIST_DIR}/debian/package.cmake)
+endif()

@@ -1,5 +1,8 @@
 # Drop-in libraries: other runtimes' C interfaces, over Tarsia's public one.
 
+# Their files have other projects' names, so the Debian package leaves this component out.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME compat)
+
 # Each holds its own copy of the runtime, so that swapping one file is enough, and exports only what
 # its sources mark as visible.
 function(add_compat_library target file_name)
