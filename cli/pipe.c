@@ -1,6 +1,7 @@
 #include "pipe.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,12 @@ enum {
     // A writer that cannot seek back states a length of 0, or one of about 2 GiB or more.
     UNKNOWN_LENGTH = 0x7FFF0000,
 };
+
+bool pipe_check_whole(const struct pipe_reader *pipe) {
+    return !pipe->is_array || pipe->bytes_left == 0 || feof(stdin) == 0 ||
+           FAIL("%s: truncated: expected %" PRIu64 " more bytes of the array, found the end", path,
+                pipe->bytes_left);
+}
 
 bool pipe_check(void) {
     return ferror(stdin) == 0 || errno == EINTR ||
@@ -75,6 +82,7 @@ static bool open_array(struct pipe_reader *pipe, struct npy_array *array) {
         return false;
     }
     array->data = NULL;
+    pipe->is_array = true;
     pipe->bytes_left = tarsia_shape_elements(&array->shape) * tarsia_type_bytes(array->type);
     return (!array->big_endian && !array->fortran_order) ||
            FAIL("%s: expected a little-endian array in C's order, found another; give the file's "

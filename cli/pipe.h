@@ -10,6 +10,7 @@ struct pipe_reader {
     size_t start_bytes;
     uint64_t bytes_left; // by the header
     size_t channels;     // of a sound; else 0
+    bool is_array;
 };
 
 // Reads any header, and describes what follows in `input`, without its data.
@@ -23,5 +24,8 @@ bool pipe_read_sample(struct pipe_reader *pipe, double *sample);
 
 // Fails if reading ended for another cause than those.
 bool pipe_check(void);
+
+// Fails if the input ended within an array.
+bool pipe_check_whole(const struct pipe_reader *pipe);
 
 #endif

@@ -254,6 +254,8 @@ bool run_stream(const struct arguments *arguments) {
         done =
             feed_frame(&stream, &report, &has_ended) && (has_ended || run_frame(&stream, &report));
     }
+    // Ctrl-C also ends the writer of a pipe.
+    done = done && (is_interrupted != 0 || pipe_check_whole(&stream.pipe));
     done = finish_stream_report(&report, done);
     close_stream(&stream);
     return done;

@@ -201,6 +201,19 @@ def test_a_number_in_place_of_a_file(space):
     space.refuses(["run", model, "-i", "1", "-i", "100"], "its int8 can hold, found 100")
 
 
+@pytest.mark.parametrize("missing", [1, 16])
+def test_an_array_cut_short_on_a_pipe_is_not_complete(space, missing):
+    model = space.model(echo_model(tensor(np.float32, [4])))
+    with (space.folder / space.write("x", npy(ROWS)[:-missing])).open("rb") as file:
+        arguments = ("run", model, "--stream", "-i", "-", "-o", "out", "--json")
+        result = space.call(*arguments, stdin=file, check=False)
+    assert result.returncode == 1
+    assert f"truncated: expected {missing} more bytes" in result.stderr
+    report = parse_json(result.stdout)
+    assert (len(report["frames"]), report["complete"]) == (len(ROWS) - 1, False)
+    assert not list((space.folder / "out").iterdir())
+
+
 def test_damaged_headers_on_a_pipe(space):
     model = space.model(echo_model(tensor(np.float32, [4])))
     good = [wav(PCM[:20]), npy(ROWS)]
