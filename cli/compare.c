@@ -276,6 +276,9 @@ static bool run_sides(const struct arguments *arguments, struct side *sides) {
             return false;
         }
     }
+    if (sides[BASELINE].is_dump && sides[CANDIDATE].is_dump && arguments->input_count > 0) {
+        note("-i is not used: both sides are dumps, so nothing is run");
+    }
     size_t leader = BASELINE;
     return choose_leader(sides, &leader) && (sides[leader].is_dump || run_leader(&sides[leader])) &&
            (sides[!leader].is_dump || run_follower(&sides[!leader], &sides[leader]));

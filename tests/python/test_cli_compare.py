@@ -246,3 +246,12 @@ def test_a_damaged_index(space):
     space.refuses(["compare", "d", model], "in the dump's folder")
     space.write("d/index.json", text.replace("[0.5]", "[0.5, 1, 2]").replace("[0]", "[0, 0, 0]"))
     space.refuses(["compare", "d", model], "for each index of the axis")
+
+
+def test_two_dumps_say_that_they_use_no_input(space):
+    model = space.model(echo_model(tensor(np.float32, [4])))
+    values = space.write("x.npy", np.ones(4, np.float32))
+    space.call("run", model, "-i", values, "--dump", "saved")
+    assert space.json("compare", "saved", "saved")["notes"] == []
+    (note,) = space.json("compare", "saved", "saved", "-i", values)["notes"]
+    assert "-i is not used" in note
