@@ -34,6 +34,7 @@ CASES = [
 SHELLS = {
     "bash": ("bash --norc -i", "source {share}/bash-completion/completions/tarsia"),
     "zsh": ("zsh -f -i", "fpath+={share}/zsh/site-functions; autoload compinit; compinit -u -D"),
+    "zsh, sourced": ("zsh -f -i", "autoload compinit; compinit -u -D; . {share}/zsh/*/_tarsia"),
 }
 
 
