@@ -63,6 +63,11 @@ TARSIA_API const char *tarsia_model_format(const tarsia_model *model);
 // built graph or a pipeline.
 TARSIA_API const void *tarsia_model_bytes(const tarsia_model *model, size_t *size);
 
+// The path, within the model's folder, of file number `index` of an ONNX model's external data;
+// NULL after the last. `bytes` and `size`, which may be NULL, receive its contents.
+TARSIA_API const char *tarsia_model_data_file(const tarsia_model *model, size_t index,
+                                              const void **bytes, size_t *size);
+
 TARSIA_API size_t tarsia_model_signature_count(const tarsia_model *model);
 
 // NULL if `index` is out of range.

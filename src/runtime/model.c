@@ -190,6 +190,21 @@ const void *tarsia_model_bytes(const tarsia_model *model, size_t *size) {
     return model->bytes;
 }
 
+const char *tarsia_model_data_file(const tarsia_model *model, size_t index, const void **bytes,
+                                   size_t *size) {
+    const struct data_file *file = model->data_files;
+    for (; file != NULL && index != 0; index--) {
+        file = file->next;
+    }
+    if (bytes != NULL) {
+        *bytes = file != NULL ? file->mapping.bytes : NULL;
+    }
+    if (size != NULL) {
+        *size = file != NULL ? file->mapping.size : 0;
+    }
+    return file != NULL ? file->location : NULL;
+}
+
 size_t tarsia_model_signature_count(const tarsia_model *model) {
     return model->graph->family->signature_count;
 }
