@@ -27,7 +27,7 @@ VENV ?= .cache/venv
 JOBS ?= $(shell nproc)
 
 PYTHON = $(VENV)/bin/python
-C_FILES = $(shell find bench cli compat examples include plugins src tests -name '*.[ch]' -o -name '*.cl')
+C_FILES = $(shell find bench cli compat examples include plugins python src tests -name '*.[ch]' -o -name '*.cl')
 STANDALONE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Iinclude
 
 # Each takes a preset's name, and goes a step further than the last.
@@ -69,7 +69,7 @@ endif
 test-arm32: all venv
 	$(call cross_check,arm32,cmake/arm-linux-gnueabihf.cmake)
 
-test-python: all venv
+test-python: venv all
 	scripts/install-packages pytest deb dataset opencl
 	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
 	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
