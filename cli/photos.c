@@ -33,13 +33,17 @@ static int compare_entries(const struct dirent **one, const struct dirent **othe
 // What is named as an image counts as one, so that a broken one is reported. The two letters that
 // start a BMP are too little to go by.
 static bool is_photo(const char *path, const struct stat *status) {
+    // A pipe or a device might never end. A broken link has no mode.
+    if (status->st_mode != 0 && !S_ISREG(status->st_mode)) {
+        return false;
+    }
     if (has_extension(path, "jpg") || has_extension(path, "jpeg") || has_extension(path, "png") ||
         has_extension(path, "bmp")) {
         return true;
     }
     unsigned char magic[MAGIC_BYTES];
     struct contents start = {path, magic, 0};
-    FILE *stream = S_ISREG(status->st_mode) ? fopen(path, "rb") : NULL;
+    FILE *stream = fopen(path, "rb");
     if (stream != NULL) {
         start.size = fread(magic, 1, sizeof(magic), stream);
         fclose(stream);

@@ -174,3 +174,11 @@ def test_a_terminal_gets_a_progress_bar_that_is_taken_away(space, binary):
     assert shown.startswith("\rimages [....................]   0%  1 of 2")
     assert "\r\x1b[Knote: " in shown
     assert len(parse_json(done.stdout)["images"]) == 2
+
+
+def test_a_pipe_named_as_an_image_is_skipped(space):
+    arguments = colours(space, {"red.png": RED})
+    os.mkfifo(space.folder / "in" / "pipe.jpg")
+    report = space.json(*arguments)
+    assert values_of(report, "file", "images") == ["in/red.png"]
+    assert any("skipped 1 file, such as in/pipe.jpg" in note for note in report["notes"])
