@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from tarsia.versus.litert_peer import open_interpreter
 
 from bench import labelled
-from bench.litert import open_interpreter
 from bench.small_cnn import small_cnn
 from bench.speed_set import CORPUS, ROOT
 

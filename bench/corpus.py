@@ -17,11 +17,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 from numpy.typing import NDArray
+from tarsia.versus.timing import time_interleaved
 
 from bench.entries import Entry, Peer, model_files, read_entries
 from bench.libtarsia import Options, Session, TarsiaError, input_shapes, load_library
 from bench.speed_set import CORPUS, ROOT
-from bench.timing import time_interleaved
 
 # A kernel that takes this share of a model's time should be a fast one.
 COSTLY_SHARE = 0.02

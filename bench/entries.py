@@ -10,8 +10,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
-
-from bench.litert import noise
+from tarsia.versus.inputs import noise
 
 # For a dynamic axis other than the first, where files hold a placeholder of 1.
 DYNAMIC_SIZE = 96

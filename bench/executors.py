@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ai_edge_litert import schema_py_generated as schema
+from tarsia.versus.timing import paired_ratio, sample_interleaved
 
 from bench.libtarsia import EXECUTOR_PARALLEL, Options, Session, load_library
 from bench.machine import processor_name
 from bench.small_cnn import Chain
 from bench.speed_set import ROOT
-from bench.timing import paired_ratio, sample_interleaved
 
 LAYERS = 4
 HEADINGS = (

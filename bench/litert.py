@@ -1,6 +1,5 @@
-"""The peer: LiteRT's interpreter with its default XNNPACK delegate."""
+"""Fills LiteRT's interpreter, and finds out which nodes XNNPACK leaves to it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +8,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
+from tarsia.versus.inputs import noise
 
 ABSENT_TENSOR = -1
-# Wide integers are tokens, positions or counts, which must lie inside a table.
-INDEX_BITS = 32
-INDEX_LIMIT = 16
-
-
-def open_interpreter(path: Path, threads: int) -> Interpreter:
-    interpreter = Interpreter(model_path=str(path), num_threads=threads)
-    interpreter.allocate_tensors()
-    return interpreter
-
-
-def noise(shape: Sequence[int], dtype: type, generator: np.random.Generator) -> NDArray[Any]:
-    if np.issubdtype(dtype, np.floating):
-        return generator.uniform(-1, 1, shape).astype(dtype)
-    limits = np.iinfo(dtype)
-    if limits.bits >= INDEX_BITS:
-        return generator.integers(0, INDEX_LIMIT, shape).astype(dtype)
-    return generator.integers(limits.min, limits.max, shape, dtype, endpoint=True)
 
 
 def fill_inputs(interpreter: Interpreter) -> list[NDArray[Any]]:

@@ -2,38 +2,22 @@
 
 import json
 import sys
-import time
+from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from typing import Any
 
-from bench import litert
+from tarsia.versus.litert_peer import open_interpreter
+from tarsia.versus.starts import measure_start
 
-WARM_RUNS = 3
-
-
-def resident_bytes(kind: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(1024 * int(line.split()[1]) for line in lines if line.startswith(kind))
+from bench.litert import fill_inputs
 
 
-def main() -> None:
-    imported = resident_bytes("VmRSS")
-    start = time.perf_counter()
-    interpreter = litert.open_interpreter(Path(sys.argv[1]), int(sys.argv[2]))
-    opening = time.perf_counter() - start
-    litert.fill_inputs(interpreter)
-    runs = []
-    for _ in range(1 + WARM_RUNS):
-        start = time.perf_counter()
-        interpreter.invoke()
-        runs.append(time.perf_counter() - start)
-    report = {
-        "cold_start_ms": 1e3 * (opening + runs[0]),
-        "median_ms": 1e3 * median(runs[1:]),
-        "peak_rss_bytes": resident_bytes("VmHWM") - imported,
-    }
-    print(json.dumps(report))
+def prepare(interpreter: Any) -> Callable[[], object]:
+    fill_inputs(interpreter)
+    run: Callable[[], object] = interpreter.invoke
+    return run
 
 
 if __name__ == "__main__":
-    main()
+    path, threads = Path(sys.argv[1]), int(sys.argv[2])
+    print(json.dumps(measure_start(lambda: open_interpreter(path, threads), prepare)))

@@ -4,10 +4,12 @@ import ctypes
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tarsia.versus.litert_peer import open_interpreter
+from tarsia.versus.timing import Timing, time_interleaved
+
 from bench import litert, openvino_peer
 from bench.libtarsia import CoreLimit, Options, Session, UnsupportedError
 from bench.speed_set import Model
-from bench.timing import Timing, time_interleaved
 
 # Most integer classifiers end in a pooling and a softmax that XNNPACK declines, at no real cost.
 # A fallback counts as slow when it takes this share of LiteRT's one-thread time.
@@ -78,7 +80,7 @@ def measure_limits(library: ctypes.CDLL, isa: str | None) -> dict[str, float]:
 
 def describe(model: Model) -> Result:
     """Finds out how LiteRT runs the model."""
-    whole = litert.open_interpreter(model.path, threads=1)
+    whole = open_interpreter(model.path, threads=1)
     nodes = litert.nodes_outside_xnnpack(whole)
     share = 0.0
     if nodes:
@@ -93,7 +95,7 @@ def describe(model: Model) -> Result:
 def compare(model: Model, threads: int, settings: Settings) -> Comparison:
     options = Options(threads=threads, isa=settings.isa.encode() if settings.isa else None)
     with Session(settings.library, model.path, options) as session:
-        interpreter = litert.open_interpreter(model.path, threads)
+        interpreter = open_interpreter(model.path, threads)
         values = litert.fill_inputs(interpreter)
         session.set_inputs(values)
         third = (

@@ -8,6 +8,9 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from tarsia.versus.litert_peer import open_interpreter
+from tarsia.versus.timing import paired_ratio, sample_interleaved
+
 from bench import litert
 from bench.libtarsia import (
     FUSION_EPILOGUES,
@@ -19,7 +22,6 @@ from bench.libtarsia import (
 )
 from bench.machine import processor_name
 from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing, read_speed_set
-from bench.timing import paired_ratio, sample_interleaved
 
 # Where a session's memory happens to lie moves its time by a percent or two, so each setting is
 # timed in several sessions.
@@ -64,7 +66,7 @@ class Row:
 
 def measure(model: Model, bound: int, arguments: argparse.Namespace) -> Row:
     library = load_library(arguments.build.resolve() / "lib" / "libtarsia.so")
-    inputs = litert.fill_inputs(litert.open_interpreter(model.path, threads=1))
+    inputs = litert.fill_inputs(open_interpreter(model.path, threads=1))
     settings = [
         Options(threads=arguments.threads, fusion=FUSION_EPILOGUES),
         Options(threads=arguments.threads),

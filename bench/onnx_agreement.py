@@ -4,33 +4,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from tarsia.versus.agreement import (
+    FLOAT16_TOLERANCE,
+    FLOAT32_TOLERANCE,
+    SPREADS,
+    describe,
+    nudged,
+    rms_distance,
+)
+from tarsia.versus.onnx_peer import expected_outputs
 
 from bench.onnx_inputs import Arrays
 from bench.onnx_models import Arithmetic, OnnxModel
-from bench.onnx_peer import expected_outputs
 
-# Of an output's largest value.
-TOLERANCES = {
-    Arithmetic.FLOAT32: 1e-3,
-    # ONNX Runtime computes in float32 and rounds the outputs, which may then be a step apart.
-    Arithmetic.FLOAT16: 1e-3 + 2**-10,
-}
-# In a quantised model, a value that rounds the other way upsets the roundings of all later layers,
-# so two correct runs differ by about as much as quantising costs. ONNX Runtime shows how much: it
-# differs from itself without its optimisations, and when float inputs change by this share.
-NUDGE = 1e-4
-# Of the larger of those two rms distances, each of which is one sample of the noise.
-SPREADS = 2
-
-
-def rms_distance(one: NDArray[Any], other: NDArray[Any]) -> float:
-    return float(np.sqrt(np.mean((one.astype(np.float64) - other) ** 2)))
-
-
-def nudged(value: NDArray[Any]) -> NDArray[Any]:
-    if value.dtype.kind != "f":
-        return value
-    return np.asarray(value * np.random.default_rng(0).normal(1, NUDGE, value.shape), value.dtype)
+TOLERANCES = {Arithmetic.FLOAT32: FLOAT32_TOLERANCE, Arithmetic.FLOAT16: FLOAT16_TOLERANCE}
 
 
 class Oracle:
@@ -55,10 +42,7 @@ class Oracle:
 
     def objection(self, outputs: Arrays) -> str | None:
         """What is wrong with the outputs, if anything."""
-        wanted, given = (
-            ", ".join(f"{array.dtype}{list(array.shape)}" for array in arrays)
-            for arrays in (self._expected, outputs)
-        )
+        wanted, given = (", ".join(map(describe, arrays)) for arrays in (self._expected, outputs))
         if given != wanted:
             return f"expected outputs {wanted}, found {given}"
         for index, found in enumerate(outputs):

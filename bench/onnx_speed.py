@@ -16,14 +16,15 @@ from typing import Any
 # NumPy's BLAS would otherwise start a third pool of threads.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+from tarsia.versus.onnx_peer import Peer
+from tarsia.versus.timing import Timing, time_interleaved
+
 from bench.arguments import check_destination, check_isa, seconds, select_names, thread_counts
 from bench.libtarsia import Options, Session, TarsiaError, input_shapes, load_library, usable_isas
 from bench.machine import processor_name
 from bench.onnx_agreement import Oracle
 from bench.onnx_models import MODELS, OnnxModel
-from bench.onnx_peer import Peer
 from bench.speed_set import ROOT
-from bench.timing import Timing, time_interleaved
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,18 @@
 """Set-up time and peak memory over the speed set, each start in a process of its own."""
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean, median
-from typing import Any
+from statistics import geometric_mean
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from tarsia.versus.starts import WARM_RUNS, Start, report_of, start_interleaved
 
-from bench.litert_start import WARM_RUNS
 from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing, read_speed_set
 
 MIB = 2**20
@@ -25,28 +23,12 @@ PROCESS_BYTES = 6 * MIB
 
 
 @dataclass(frozen=True)
-class Start:
-    setup_ms: float  # the cold start less one warm run
-    peak_bytes: int
-
-
-@dataclass(frozen=True)
 class Row:
     model: Model
     ours: Start
     cached: Start
     theirs: Start
     allowed_bytes: float
-
-
-def report_of(command: Sequence[object]) -> Any:
-    words = [str(word) for word in command]
-    return json.loads(subprocess.run(words, cwd=ROOT, capture_output=True, check=True).stdout)
-
-
-def summarise(reports: Sequence[Any]) -> Start:
-    setups = [max(report["cold_start_ms"] - report["median_ms"], 1e-3) for report in reports]
-    return Start(median(setups), max(report["peak_rss_bytes"] for report in reports))
 
 
 def weight_bytes(path: Path) -> int:
@@ -66,11 +48,10 @@ def measure(model: Model, arguments: argparse.Namespace, cache: Path) -> Row:
     ours = [arguments.build / "tarsia", "bench", *common, "--warmup", 0, "--runs", WARM_RUNS]
     theirs = [sys.executable, "-m", "bench.litert_start", model.path, arguments.threads]
     commands = [ours, [*ours, "--weight-cache", cache], theirs]
-    report_of(commands[1])  # writes the cache, and brings the model into memory
-    rounds = [[report_of(command) for command in commands] for _ in range(arguments.starts)]
-    plan = report_of([arguments.build / "tarsia", "plan", *common])
+    report_of(commands[1], ROOT)  # writes the cache, and brings the model into memory
+    plain, cached, peer = start_interleaved(commands, arguments.starts, ROOT)
+    plan = report_of([arguments.build / "tarsia", "plan", *common], ROOT)
     working = plan["arena_bytes"] + plan["io_bytes"] + plan["state_bytes"]
-    plain, cached, peer = map(summarise, zip(*rounds, strict=True))
     return Row(
         model,
         plain,

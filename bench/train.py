@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from tarsia.versus.timing import Timing, time_interleaved
 
 from bench.libtarsia import MEMORY_MIN, Options, TarsiaError, load_library
 from bench.machine import processor_name
 from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing
-from bench.timing import Timing, time_interleaved
 from bench.trainer import ADAM, SPARSE_CROSS_ENTROPY, Trainer, TrainOptions, dimensions
 
 MODEL = "mobilenet_v2_f32.tflite"

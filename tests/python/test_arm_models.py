@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from cli_support import assert_refused, pack
+from tarsia.versus.inputs import noise
 from test_models import DYNAMIC_RANGE_TOLERANCE, FLOAT_TOLERANCE, photograph, rms_distance
-
-from bench.litert import noise
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 TYPES = {

@@ -7,11 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from tarsia.versus import timing
+from tarsia.versus.litert_peer import open_interpreter
+from tarsia.versus.timing import Timing
 
-from bench import executors, litert, report, timing
+from bench import executors, litert, report
 from bench.measure import Comparison, Fallback, Result
 from bench.speed_set import ROOT, Model
-from bench.timing import Timing
 
 
 def result_with(ratio, fallback_share=None, unsupported=None):
@@ -63,7 +65,7 @@ def test_contenders_take_turns_to_go_first(monkeypatch):
 )
 def test_nodes_outside_xnnpack_are_found(corpus, name, outside):
     path = corpus / "models" / "mlperf-tiny" / f"{name}.tflite"
-    nodes = litert.nodes_outside_xnnpack(litert.open_interpreter(path, threads=1))
+    nodes = litert.nodes_outside_xnnpack(open_interpreter(path, threads=1))
     assert list(nodes.values()) == outside
 
 

@@ -1,4 +1,4 @@
-"""Real ONNX models agree with ONNX Runtime. bench/onnx_agreement.py explains the tolerances."""
+"""Real ONNX models agree with ONNX Runtime. tarsia.versus.agreement explains the tolerances."""
 
 import json
 import subprocess
@@ -7,11 +7,12 @@ import sys
 import numpy as np
 import pytest
 from session import library
+from tarsia.versus.agreement import rms_distance
+from tarsia.versus.onnx_peer import expected_outputs
 
 from bench.libtarsia import Options, Session, input_shapes
-from bench.onnx_agreement import Oracle, rms_distance
+from bench.onnx_agreement import Oracle
 from bench.onnx_models import FURTHER_MODELS, MODELS
-from bench.onnx_peer import expected_outputs
 from bench.speed_set import ROOT
 
 pytestmark = pytest.mark.usefixtures("binary", "corpus")

@@ -1,4 +1,4 @@
-"""ONNX Runtime on its CPU provider: the peer in the benchmark, and the oracle in the tests."""
+"""ONNX Runtime on its CPU provider."""
 
 from functools import partial
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import onnxruntime
 
-from bench.onnx_inputs import Arrays
+from tarsia.versus.inputs import Arrays
 
 LOG_ERRORS_ONLY = 3
 
