@@ -2,6 +2,8 @@
 // into a session and no session reads an array that is gone.
 #include "core.h"
 
+#include <string.h>
+
 static PyObject *create(struct handle *model, PyObject *arguments) {
     PyObject *dictionary = NULL;
     tarsia_options options = {.caller_buffers = true};
@@ -84,6 +86,31 @@ static PyObject *copy_state(struct handle *handle, PyObject *arguments) {
         tarsia_session_copy_state(handle->pointer, source->pointer, &error);
     source->is_busy = false;
     return none_or_error(status, &error);
+}
+
+// Gives a kept state tensor's value, after replacing it with the bytes, if any are given.
+static PyObject *state(struct handle *handle, PyObject *arguments) {
+    int id = 0;
+    const char *bytes = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "i|y#", &id, &bytes, &size)) {
+        return NULL;
+    }
+    tarsia_session *session = handle->pointer;
+    const tarsia_tensor *tensor = tarsia_session_tensor(session, id);
+    // Any other tensor may lie in an array of the last run, which may be gone.
+    if (tensor == NULL || tarsia_program_tensor_storage(tarsia_session_program(session), id) !=
+                              TARSIA_STORAGE_STATE) {
+        return raise_misuse("expected a state tensor that is kept, found another");
+    }
+    void *data = (void *)tarsia_session_tensor_data(session, id);
+    if (bytes != NULL && (size_t)size != tarsia_tensor_bytes(tensor)) {
+        return raise_misuse("expected as many bytes as the state tensor has, found another number");
+    }
+    if (size != 0) {
+        memcpy(data, bytes, (size_t)size);
+    }
+    return value_object(tensor, data);
 }
 
 // ---- Running ----
@@ -179,6 +206,7 @@ const struct function session_functions[] = {
     {"session_select", select_signature, KIND_SESSION, false},
     {"session_reset", reset, KIND_SESSION, false},
     {"session_copy_state", copy_state, KIND_SESSION, false},
+    {"session_state", state, KIND_SESSION, false},
     {"session_run", run_session, KIND_SESSION, false},
     {0},
 };

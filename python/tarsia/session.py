@@ -158,6 +158,21 @@ class Session(Worker):
         with self._lock:
             _core.session_reset(self._live())
 
+    def get_state(self, index: int) -> Array:
+        """A copy of what a state tensor that is in the `keep` option holds now."""
+        with self._lock:
+            return array_of(_core.session_state(self._live(), index))
+
+    def set_state(self, index: int, value: ArrayLike) -> None:
+        with self._lock:
+            present = self.get_state(index)
+            array = converted(value, present.dtype, f"tensor {index}")
+            if array.shape != present.shape:
+                raise InvalidArgumentError(
+                    f"tensor {index}: expected the shape {present.shape}, found {array.shape}"
+                )
+            _core.session_state(self._live(), index, array.tobytes())
+
     def cancel(self) -> None:
         """Makes the run in progress on another thread, if any, raise CancelledError."""
         self._handle.cancel()

@@ -42,6 +42,7 @@ class Tensor:
     index: int  # its number in its subgraph; -1 for a trainer's
     is_state: bool
     depends_on_data: bool  # only a run tells the shape
+    type_name: str  # the library's, which also tells apart the types that NumPy lacks
 
 
 def dtype_of(name: str) -> np.dtype[Any]:
@@ -63,6 +64,7 @@ def tensor_of(raw: RawTensor, index: int = -1) -> Tensor:
         index,
         is_state=bool(flags & _STATE_FLAG),
         depends_on_data=bool(flags & _DYNAMIC_FLAG),
+        type_name=type_name,
     )
 
 
