@@ -61,40 +61,41 @@ test-c:
 	$(call check,test)
 
 # On an Arm machine, test-c has already run these.
-test-aarch64: all venv
+test-aarch64: venv all
 ifneq ($(shell uname -m),aarch64)
 	$(call cross_check,aarch64,cmake/aarch64-linux-gnu.cmake)
 endif
 
-test-arm32: all venv
+test-arm32: venv all
 	$(call cross_check,arm32,cmake/arm-linux-gnueabihf.cmake)
 
 test-python: venv all
 	scripts/install-packages pytest deb dataset opencl
 	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
 	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
+	scripts/make-venv .cache/flower requirements/flower.txt
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) $(ARGS)
 
 test-clang test-sanitize test-sanitize-threads: test-%:
 	scripts/install-packages build c-test clang
 	$(call check,$*)
 
-bench: all venv
+bench: venv all
 	$(PYTHON) -m bench $(ARGS)
 
-bench-corpus: all venv
+bench-corpus: venv all
 	$(PYTHON) -m bench.corpus $(ARGS)
 
-bench-onnx: all venv
+bench-onnx: venv all
 	$(PYTHON) -m bench.onnx_speed $(ARGS)
 
-bench-starts: all venv
+bench-starts: venv all
 	$(PYTHON) -m bench.starts $(ARGS)
 
-bench-memory: all venv
+bench-memory: venv all
 	$(PYTHON) -m bench.memory $(ARGS)
 
-bench-executors: all venv
+bench-executors: venv all
 	$(PYTHON) -m bench.executors $(ARGS)
 
 bench-arm-loops: venv
@@ -103,14 +104,14 @@ bench-arm-loops: venv
 	$(call build,aarch64) --target tarsia_neon tarsia_dotprod tarsia_i8mm
 	$(PYTHON) -m bench.arm_loops $(ARGS)
 
-bench-plans: all venv
+bench-plans: venv all
 	$(PYTHON) -m bench.plans $(ARGS)
 
-bench-accuracy: all venv
+bench-accuracy: venv all
 	scripts/install-packages dataset
 	$(PYTHON) -m bench.accuracy $(ARGS)
 
-bench-train: all venv
+bench-train: venv all
 	$(PYTHON) -m bench.train $(ARGS)
 
 lint: lint-python lint-page lint-format lint-tidy
