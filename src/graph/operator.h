@@ -23,7 +23,7 @@ struct attribute_bytes {
 // a float, an attribute_list or an attribute_bytes.
 struct attribute_field {
     const char *name; // NULL ends an array of fields
-    uint16_t kind; // a tarsia_attribute_kind; there are hundreds of these rows
+    uint16_t kind;    // a tarsia_attribute_kind; there are hundreds of these rows
     uint16_t offset;
     int32_t lowest; // the range of an integer
     int32_t highest;

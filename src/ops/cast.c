@@ -98,7 +98,7 @@ static void widen_bytes(const struct element_rule *rule, const struct element_ru
     const uint8_t highest = rule->input_types[0] == TARSIA_BOOL ? 1 : UINT8_MAX;
     const size_t count = run->count;
     for (size_t index = 0; index < count; index++) {
-        results[index] = bytes[index] < highest ? bytes[index] : highest;
+        results[index] = (float)(bytes[index] < highest ? bytes[index] : highest);
     }
 }
 

@@ -96,7 +96,8 @@ static bool is_given_shape(const tarsia_graph *graph, struct entry_point entry, 
 }
 
 // A symbolic axis that the caller has not sized is the likely cause of a mismatch.
-static tarsia_status verify_entry(tarsia_graph *graph, struct entry_point entry, tarsia_error *error) {
+static tarsia_status verify_entry(tarsia_graph *graph, struct entry_point entry,
+                                  tarsia_error *error) {
     const tarsia_status status = graph_verify(graph, SHAPES_FINAL, error);
     if (status != TARSIA_INVALID_MODEL || !graph_model_family(graph)->has_symbolic_shapes) {
         return status;

@@ -122,13 +122,18 @@ static bool find_layer(struct value *real, struct layer *layer) {
 
 // In steps of the sums, with room left for those. A channel whose weights are all but zero has tiny
 // steps, and its bias may not fit. NULL if cutting that would show on the output's grid.
-static struct value *integer_bias(struct value *bias, struct value *scales, float input_scale, struct grid grid) {
+static struct value *integer_bias(struct value *bias, struct value *scales, float input_scale,
+                                  struct grid grid) {
     const double limit = 0x1p30;
-    struct value *units = with_number(&operator_mul, cast(flattened(scales), TARSIA_FLOAT64), input_scale);
-    struct value *exact = unary(&operator_round, divided(cast(flattened(bias), TARSIA_FLOAT64), units));
-    struct value *steps = with_number(&operator_maximum, with_number(&operator_minimum, exact, limit), -limit);
+    struct value *units =
+        with_number(&operator_mul, cast(flattened(scales), TARSIA_FLOAT64), input_scale);
+    struct value *exact =
+        unary(&operator_round, divided(cast(flattened(bias), TARSIA_FLOAT64), units));
+    struct value *steps =
+        with_number(&operator_maximum, with_number(&operator_minimum, exact, limit), -limit);
     double largest_cut = 0;
-    read_extreme(&operator_reduce_max, unary(&operator_abs, times(minus(exact, steps), units)), &largest_cut);
+    read_extreme(&operator_reduce_max, unary(&operator_abs, times(minus(exact, steps), units)),
+                 &largest_cut);
     return largest_cut <= grid.scale / 100 ? cast(steps, TARSIA_INT32) : NULL;
 }
 
@@ -145,8 +150,9 @@ struct value *integer_layer(struct value *real, struct grid grid) {
     if (input == NULL || weights == NULL) {
         return NULL;
     }
-    struct value *bias =
-        layer.bias != NULL ? integer_bias(layer.bias, parts[SCALE], grid_of(input).scale, grid) : NULL;
+    struct value *bias = layer.bias != NULL
+                             ? integer_bias(layer.bias, parts[SCALE], grid_of(input).scale, grid)
+                             : NULL;
     if (bias == NULL && layer.bias != NULL) {
         return NULL;
     }

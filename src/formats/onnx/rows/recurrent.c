@@ -194,8 +194,8 @@ static struct value *lower_recurrent(struct onnx_node *node) {
 static struct value *lower_quantized_lstm(struct onnx_node *node) {
     struct value *inputs[INPUT_COUNT];
     for (size_t index = 0; index < INPUT_COUNT; index++) {
- inputs[index] = input_at(node, index);
- }
+        inputs[index] = input_at(node, index);
+    }
     for (size_t matrix = 0; matrix < 2; matrix++) {
         struct value *stored = moved_axis(inputs[INPUT_WEIGHTS + matrix], 1, 2);
         struct value *scale = input_at(node, INPUT_COUNT + 2 * matrix);
@@ -204,7 +204,8 @@ static struct value *lower_quantized_lstm(struct onnx_node *node) {
             return INVALID(node, "expected scales and zero points, found none");
         }
         struct value *sizes = LIST(size_of(stored, 0), INTEGERS(stored, -1, 1));
-        inputs[INPUT_WEIGHTS + matrix] = decoded(stored, reshaped(zero_point, sizes), reshaped(scale, sizes));
+        inputs[INPUT_WEIGHTS + matrix] =
+            decoded(stored, reshaped(zero_point, sizes), reshaped(scale, sizes));
     }
     struct onnx_node real = *node;
     real.inputs = inputs;
@@ -213,7 +214,8 @@ static struct value *lower_quantized_lstm(struct onnx_node *node) {
 }
 
 const struct onnx_row onnx_recurrent_rows[] = {
-    VARIANT_ROW("com.microsoft:DynamicQuantizeLSTM", lower_quantized_lstm, BIASES, INPUT_COUNT + 4, RECURRENCE_LSTM),
+    VARIANT_ROW("com.microsoft:DynamicQuantizeLSTM", lower_quantized_lstm, BIASES, INPUT_COUNT + 4,
+                RECURRENCE_LSTM),
     VARIANT_ROW("GRU", lower_recurrent, BIASES, FIRST_MEMORY, RECURRENCE_GRU),
     VARIANT_ROW("LSTM", lower_recurrent, BIASES, INPUT_COUNT, RECURRENCE_LSTM),
     VARIANT_ROW("RNN", lower_recurrent, BIASES, FIRST_MEMORY, RECURRENCE_RNN),
