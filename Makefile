@@ -3,7 +3,8 @@
 #
 #   make            build/tarsia and build/lib/
 #   make demo       classify the example images
-#   make test       the C and Python tests, and test-aarch64 and test-arm32 under QEMU
+#   make test       the C and Python tests, and test-aarch64, test-arm32 and test-cortex-m under QEMU
+#   make test-options    builds that leave parts out; also part of make test
 #   make test-clang, test-sanitize, test-sanitize-threads     the C tests of other presets
 #   make bench      compare speed with LiteRT; options go in ARGS
 #   make bench-corpus    time every model of the corpus beside LiteRT
@@ -42,6 +43,7 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
 .PHONY: all demo test test-c test-aarch64 test-arm32 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors lint lint-python lint-page \
+        test-cortex-m test-options \
         bench-arm-loops bench-onnx lint-format lint-tidy format docs install deb clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
@@ -54,7 +56,7 @@ all:
 demo: all
 	examples/demo build/tarsia
 
-test: test-c test-aarch64 test-arm32 test-python
+test: test-c test-aarch64 test-arm32 test-cortex-m test-options test-python
 
 test-c:
 	scripts/install-packages build c-test
@@ -68,6 +70,15 @@ endif
 
 test-arm32: venv all
 	$(call cross_check,arm32,cmake/arm-linux-gnueabihf.cmake)
+
+# Its tests take turns with one build folder, and print flash and RAM.
+test-cortex-m: all venv
+	scripts/install-packages cortex-m
+	$(call configure,cortex-m) -DTARSIA_MODEL=examples/fashion-mnist/model.tflite
+	$(PYTHON) -m pytest --quiet -m cortex_m tests/python/test_cortex_m.py
+
+test-options: all venv
+	$(PYTHON) -m pytest --quiet -m options tests/python/test_build_options.py
 
 test-python: venv all
 	scripts/install-packages pytest deb dataset opencl

@@ -26,7 +26,8 @@ function(add_kernels isa)
   target_include_directories(tarsia_${isa} PRIVATE ${kernel_HEADERS})
   target_compile_definitions(tarsia_${isa} PRIVATE KERNEL_ISA=${isa})
   # With a sanitizer's checks in every copy, an inlined and unrolled kernel compiles for minutes.
-  if(CMAKE_C_FLAGS MATCHES "-fsanitize=")
+  # It is also several times the size.
+  if(CMAKE_C_FLAGS MATCHES "-fsanitize=" OR CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
     target_compile_definitions(tarsia_${isa} PRIVATE TARSIA_NO_FORCED_EXPANSION)
   endif()
   target_compile_options(tarsia_${isa} PRIVATE ${kernel_FLAGS})

@@ -1,6 +1,12 @@
 # The library: tarsia::static and tarsia::shared, and tarsia_internal for the tests.
 
-find_package(Threads REQUIRED)
+set(kinds static internal)
+set(system_libraries m)
+if(TARSIA_OS)
+  find_package(Threads REQUIRED)
+  list(APPEND kinds shared)
+  set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
+endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/(backends/cpu/kernels|base/cpu)/")
@@ -14,18 +20,7 @@ else()
 endif()
 list(APPEND library_sources ${PROJECT_SOURCE_DIR}/src/base/cpu/${architecture}.c)
 
-# Each is the target lib<name>, and -l<name> to whoever links the installed archive.
-set(package_libraries "")
-if(TARSIA_PACKAGES AND TARGET libzip AND TARGET libcjson)
-  set(package_libraries zip cjson)
-  list(FILTER library_sources EXCLUDE REGEX "_absent.c$")
-else()
-  list(FILTER library_sources EXCLUDE REGEX "/src/(formats/package/[^/]*|runtime/cost_file.c)$")
-  if(TARSIA_PACKAGES)
-    message(NOTICE "Tarsia will not read nnpackages or costs: install libzip-dev and libcjson-dev")
-  endif()
-endif()
-
+include(cmake/parts.cmake)
 include(cmake/size.cmake)
 # All is compiled for size but what a run goes through, and the search for groups and offsets.
 set(running "binding|calls|concurrent|dynamic|executor|frame|groups|pool|run|tiles|weight_cache|weight_file")
@@ -56,33 +51,43 @@ foreach(name IN LISTS package_libraries)
   target_link_libraries(tarsia_objects PRIVATE lib${name})
 endforeach()
 set(object_libraries tarsia_objects)
-include(cmake/kernels.cmake)
+if(TARSIA_CPU_BACKEND)
+  include(cmake/kernels.cmake)
+endif()
 
 set(library_objects "")
 foreach(library IN LISTS object_libraries)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}/include
                                                 ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${library} PRIVATE -ffunction-sections -fdata-sections -fno-math-errno
-                                            ${unwinding_options})
-  set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                            ${unwinding_options} ${part_options})
+  target_compile_definitions(${library} PRIVATE ${part_definitions})
+  set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ${TARSIA_OS}
                                               C_VISIBILITY_PRESET hidden)
   list(APPEND library_objects $<TARGET_OBJECTS:${library}>)
 endforeach()
 
-add_library(tarsia_shared SHARED ${library_objects})
-set_target_properties(tarsia_shared PROPERTIES VERSION ${PROJECT_VERSION}
-                                               SOVERSION ${PROJECT_VERSION_MAJOR})
-target_link_options(tarsia_shared PRIVATE ${compact_link_options})
-# Plug-ins are looked for beside the library.
-set_target_properties(tarsia_shared PROPERTIES BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+if(TARSIA_OS)
+  add_library(tarsia_shared SHARED ${library_objects})
+  set_target_properties(tarsia_shared PROPERTIES VERSION ${PROJECT_VERSION}
+                                                 SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_link_options(tarsia_shared PRIVATE ${compact_link_options})
+  # Plug-ins are looked for beside the library.
+  set_target_properties(tarsia_shared PROPERTIES BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+endif()
 
 # An archive ignores visibility. So that internal names cannot clash with a program's, the objects
 # are merged into one whose hidden symbols are made local.
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_OBJCOPY)
   set(merged_object ${PROJECT_BINARY_DIR}/tarsia.o)
+  # Sections of one name, such as those of each operator's `run`, stay apart for the linker to drop.
+  set(merging_options "")
+  if(part_definitions)
+    set(merging_options --unique)
+  endif()
   add_custom_command(
     OUTPUT ${merged_object}
-    COMMAND ${CMAKE_LINKER} -r -o ${merged_object} ${library_objects}
+    COMMAND ${CMAKE_LINKER} -r ${merging_options} -o ${merged_object} ${library_objects}
     COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged_object}
     DEPENDS ${object_libraries} ${library_objects}
     COMMAND_EXPAND_LISTS VERBATIM)
@@ -95,9 +100,9 @@ add_library(tarsia_internal STATIC EXCLUDE_FROM_ALL ${library_objects})
 target_include_directories(tarsia_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(tarsia_internal PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-foreach(kind static shared internal)
+foreach(kind IN LISTS kinds)
   set_target_properties(tarsia_${kind} PROPERTIES LINKER_LANGUAGE C)
-  target_link_libraries(tarsia_${kind} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+  target_link_libraries(tarsia_${kind} PRIVATE ${system_libraries})
   foreach(name IN LISTS package_libraries)
     target_link_libraries(tarsia_${kind} PRIVATE $<BUILD_INTERFACE:${${name}_library}>
                                                  $<INSTALL_INTERFACE:${name}>)
@@ -106,7 +111,8 @@ foreach(kind static shared internal)
     tarsia_${kind} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
-foreach(kind static shared)
+list(REMOVE_ITEM kinds internal)
+foreach(kind IN LISTS kinds)
   set_target_properties(tarsia_${kind} PROPERTIES OUTPUT_NAME tarsia)
   add_library(tarsia::${kind} ALIAS tarsia_${kind})
 endforeach()

@@ -1,7 +1,5 @@
 #include "base/allocator.h"
 
-#include <stdlib.h>
-
 #include "base/platform.h"
 
 static void *system_allocate(void *context, size_t bytes, size_t alignment) {
@@ -12,7 +10,7 @@ static void *system_allocate(void *context, size_t bytes, size_t alignment) {
 static void system_release(void *context, void *pointer, size_t bytes) {
     (void)context;
     (void)bytes;
-    free(pointer);
+    platform_release(pointer);
 }
 
 tarsia_allocator allocator_or_default(const tarsia_allocator *allocator) {

@@ -1,11 +1,20 @@
 // All that the library needs from an operating system: files, pages, libraries, a clock and
-// threads. A port replaces platform_posix.c and the three types here.
+// threads. A port replaces platform_posix.c and the three handles here, as platform_bare.c does.
 #ifndef TARSIA_BASE_PLATFORM_H
 #define TARSIA_BASE_PLATFORM_H
 
-#include <pthread.h>
-
 #include "tarsia/base.h"
+
+#if defined(TARSIA_NO_OS)
+typedef char thread_handle;
+typedef char lock_handle;
+typedef char condition_handle;
+#else
+#include <pthread.h>
+typedef pthread_t thread_handle;
+typedef pthread_mutex_t lock_handle;
+typedef pthread_cond_t condition_handle;
+#endif
 
 // Read-only. An empty file has NULL bytes.
 struct mapped_file {
@@ -44,8 +53,9 @@ void platform_evict(const struct mapped_file *file, const void *start, size_t by
 // Says that a range is about to be read, or written, so that its pages can be mapped in one go.
 void platform_prefault(const void *start, size_t bytes, bool is_written);
 
-// The default allocator's memory, which is released with free. NULL when there is none.
+// The default allocator's memory. NULL when there is none.
 void *platform_allocate(size_t bytes, size_t alignment);
+void platform_release(void *block);
 
 enum {
     TEMPORARY_SUFFIX_BYTES = 32
@@ -82,7 +92,7 @@ int32_t platform_usable_cores(void);
 size_t platform_cache_bytes(void);
 
 struct platform_thread {
-    pthread_t handle;
+    thread_handle handle;
 };
 
 enum thread_stack {
@@ -97,7 +107,7 @@ void platform_thread_join(struct platform_thread *thread);
 void platform_thread_yield(void);
 
 struct platform_lock {
-    pthread_mutex_t handle;
+    lock_handle handle;
 };
 
 void platform_lock_create(struct platform_lock *lock);
@@ -106,7 +116,7 @@ void platform_lock_acquire(struct platform_lock *lock);
 void platform_lock_release(struct platform_lock *lock);
 
 struct platform_condition {
-    pthread_cond_t handle;
+    condition_handle handle;
 };
 
 void platform_condition_create(struct platform_condition *condition);

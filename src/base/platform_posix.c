@@ -178,6 +178,10 @@ void *platform_allocate(size_t bytes, size_t alignment) {
     return block;
 }
 
+void platform_release(void *block) {
+    free(block);
+}
+
 tarsia_status platform_begin_writing(struct file_writer *writer, tarsia_error *error) {
     snprintf(writer->temporary_path, strlen(writer->path) + TEMPORARY_SUFFIX_BYTES, "%s.%x-%llx",
              writer->path, (unsigned)getpid(), (unsigned long long)platform_nanoseconds());

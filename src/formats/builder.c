@@ -5,6 +5,7 @@
 #include "formats/custom.h"
 #include "graph/graph.h"
 #include "graph/shape.h"
+#include "ops/chosen.h"
 #include "ops/operators.h"
 
 // Replaces what the description points to with copies in the graph.
@@ -99,6 +100,10 @@ tarsia_status tarsia_graph_add_node(tarsia_graph *graph, const tarsia_node *node
         return FAIL(error, TARSIA_UNSUPPORTED,
                     "expected the name of an operator, such as conv_2d, found '%s'",
                     node->operator_name);
+    }
+    const char *absence = operator_absence(descriptor);
+    if (absence != NULL) {
+        return FAIL(error, TARSIA_UNSUPPORTED, "%s is %s", descriptor->name, absence);
     }
     TRY(custom != NULL ? custom_add_node(graph, custom, node, error)
                        : graph_add_node(graph, descriptor, node, error));

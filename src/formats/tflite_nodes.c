@@ -8,6 +8,7 @@
 #include "formats/tflite_loader.h"
 #include "formats/tflite_operators.h"
 #include "ops/cell.h"
+#include "ops/chosen.h"
 
 // By the schema's codes.
 static const char *const paddings[] = {"same", "valid"};
@@ -221,7 +222,9 @@ static tarsia_status add_known_node(struct tflite_loader *loader, const struct t
     const struct flatbuffer_table options = flatbuffer_union(
         table, row->options_type < SECOND_UNION ? OPERATOR_OPTIONS : OPERATOR_SECOND_OPTIONS,
         (uint8_t)row->options_type);
-    const char *obstacle = node_obstacle(loader, node, row->options, options);
+    const char *absence = operator_absence(row->descriptor);
+    const char *obstacle =
+        absence != NULL ? absence : node_obstacle(loader, node, row->options, options);
     node->operator_name = row->descriptor->name;
     TRY(graph_add_node(loader->graph, obstacle == NULL ? row->descriptor : NULL, node,
                        loader->error));

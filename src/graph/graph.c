@@ -62,7 +62,8 @@ tarsia_status tarsia_graph_add_subgraph(tarsia_graph *graph, tarsia_graph **subg
 tarsia_status graph_reserve(tarsia_graph *graph, size_t tensor_count, size_t node_count,
                             tarsia_error *error) {
     if (tensor_count > INT32_MAX || node_count > INT32_MAX) {
-        return FAIL(error, TARSIA_UNSUPPORTED, "expected at most %d tensors and nodes", INT32_MAX);
+        return FAIL(error, TARSIA_UNSUPPORTED, "expected at most %d tensors and nodes",
+                    (int)INT32_MAX);
     }
     struct graph_tensor *tensors =
         region_grow(graph_region(graph), graph->tensors, &graph->tensor_capacity, tensor_count,

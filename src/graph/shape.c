@@ -104,7 +104,7 @@ tarsia_status shape_check(const tarsia_shape *shape, tarsia_error *error) {
         product *= max_int(shape->dimensions[axis], 1);
         if (product > INT32_MAX) {
             return FAIL(error, TARSIA_INVALID_MODEL, "expected at most %d elements, found %s",
-                        INT32_MAX, shape_text(shape).text);
+                        (int)INT32_MAX, shape_text(shape).text);
         }
     }
     return TARSIA_OK;

@@ -26,7 +26,7 @@ static tarsia_status check_reach(const struct axis_geometry *axis, tarsia_error 
         steps + span + axis->input_size + axis->pad_before > INT32_MAX) {
         return FAIL(error, TARSIA_INVALID_MODEL,
                     "expected the windows' positions to be at most %d, found larger ones",
-                    INT32_MAX);
+                    (int)INT32_MAX);
     }
     return TARSIA_OK;
 }

@@ -90,7 +90,7 @@ tarsia_status set_dimension(tarsia_shape *shape, int32_t axis, int64_t dimension
     if (dimension < 0 || dimension > INT32_MAX) {
         return FAIL(error, TARSIA_INVALID_MODEL,
                     "expected dimension %d of the output to be from 0 to %d, found %" PRId64,
-                    (int)axis, INT32_MAX, dimension);
+                    (int)axis, (int)INT32_MAX, dimension);
     }
     shape->dimensions[axis] = (int32_t)dimension;
     return TARSIA_OK;

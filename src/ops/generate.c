@@ -76,7 +76,7 @@ static tarsia_status infer_range(const struct operator_call *call, tarsia_shape 
     }
     if (count > INT32_MAX) {
         return FAIL(error, TARSIA_INVALID_MODEL, "expected at most %d elements, found %g",
-                    INT32_MAX, count);
+                    (int)INT32_MAX, count);
     }
     shapes[0] = (tarsia_shape){1, {(int32_t)count}};
     return TARSIA_OK;

@@ -71,7 +71,7 @@ tarsia_status read_amount(const struct operand *operand, size_t index, const cha
     const int64_t stated = position_at(operand, index);
     if (stated < lowest || stated > INT32_MAX) {
         return FAIL(error, TARSIA_INVALID_MODEL, "expected %s from %d to %d, found %" PRId64, role,
-                    (int)lowest, INT32_MAX, stated);
+                    (int)lowest, (int)INT32_MAX, stated);
     }
     *amount = (int32_t)stated;
     return TARSIA_OK;

@@ -38,7 +38,7 @@ static tarsia_status infer(const struct operator_call *call, tarsia_shape *shape
         const int64_t amount = operand_integer(&call->inputs[1], index);
         if (amount < 0 || amount > INT32_MAX) {
             return FAIL(error, TARSIA_INVALID_MODEL,
-                        "expected paddings from 0 to %d, found %" PRId64, INT32_MAX, amount);
+                        "expected paddings from 0 to %d, found %" PRId64, (int)INT32_MAX, amount);
         }
         const int32_t axis = (int32_t)(index / 2);
         TRY(set_dimension(&shapes[0], axis, shapes[0].dimensions[axis] + amount, error));

@@ -29,7 +29,7 @@ static tarsia_status infer_resize(const struct operator_call *call, enum type_se
         const int64_t size = operand_integer(&call->inputs[1], axis - 1);
         if (size < 1 || size > INT32_MAX) {
             return FAIL(error, TARSIA_INVALID_MODEL, "expected a size from 1 to %d, found %" PRId64,
-                        INT32_MAX, size);
+                        (int)INT32_MAX, size);
         }
         if (input->shape.dimensions[axis] == 0) {
             return FAIL(error, TARSIA_INVALID_MODEL, "expected an image with pixels, found %s",

@@ -24,7 +24,7 @@ static tarsia_status check_stated_axis(struct stated_axis axis, enum padding pad
         return FAIL(error, TARSIA_INVALID_MODEL,
                     "expected the %s, padding, window, stride and dilation to add up to at most "
                     "%d, found %" PRId64,
-                    axis.name, INT32_MAX, reach);
+                    axis.name, (int)INT32_MAX, reach);
     }
     if (axis.input_size == 0 && axis.padding > 0) {
         return FAIL(error, TARSIA_UNSUPPORTED, "expected a %s of at least 1 to pad, found 0",

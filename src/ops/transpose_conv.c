@@ -87,7 +87,7 @@ static tarsia_status check_reach(const struct operator_call *layer, size_t axis,
         return FAIL(error, TARSIA_INVALID_MODEL,
                     "expected the strided input, window, padding and output to add up to at most "
                     "%d, found %" PRId64,
-                    INT32_MAX, reach);
+                    (int)INT32_MAX, reach);
     }
     return TARSIA_OK;
 }

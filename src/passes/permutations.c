@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "graph/order.h"
 #include "graph/shape.h"
+#include "ops/chosen.h"
 #include "ops/operators.h"
 #include "passes/axes.h"
 #include "passes/patterns.h"
@@ -343,7 +344,7 @@ tarsia_status graph_cancel_permutations(tarsia_graph *graph, struct region *temp
         return TARSIA_OK;
     }
     TRY(collapse(&zones.editor, temporary, has_changed));
-    if (!graph_has_operator(graph, &operator_transpose)) {
+    if (!HAS_OPERATOR(transpose) || !graph_has_operator(graph, &operator_transpose)) {
         return TARSIA_OK;
     }
     zones.member_count = graph->node_count;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/evaluate.h"
 #include "graph/shape.h"
+#include "ops/chosen.h"
 #include "ops/operators.h"
 #include "passes/patterns.h"
 #include "passes/permutations.h"
@@ -141,12 +142,14 @@ static tarsia_status find_patterns(tarsia_graph *graph, struct region *temporary
         }
     }
     graph_fold_transposes(graph);
-    TRY(graph_find_norms(graph, temporary, error));
-    TRY(graph_find_swishes(graph, error));
+    if (HAS_OPERATOR(layer_norm) && HAS_OPERATOR(softmax)) {
+        TRY(graph_find_norms(graph, temporary, error));
+    }
+    TRY(HAS_OPERATOR(swish) ? graph_find_swishes(graph, error) : TARSIA_OK);
     TRY(graph_fold_activations(graph, error));
     TRY(graph_find_tables(graph, error));
-    TRY(graph_find_gelus(graph, temporary, error));
-    return graph_find_attention(graph, temporary, error);
+    TRY(HAS_OPERATOR(gelu) ? graph_find_gelus(graph, temporary, error) : TARSIA_OK);
+    return HAS_OPERATOR(attention) ? graph_find_attention(graph, temporary, error) : TARSIA_OK;
 }
 
 tarsia_status graph_simplify(tarsia_graph *graph, bool folds_pads, struct region *temporary,

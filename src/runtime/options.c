@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backends/default.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/shape.h"
@@ -38,6 +39,10 @@ static tarsia_status parse_isa(const char *name, isa_set *isas, tarsia_error *er
 tarsia_status tarsia_measure_core_limit(const char *isa, tarsia_core_limit *limit,
                                         tarsia_error *error) {
     REQUIRE_ARGUMENT(limit, error);
+    if (default_backend != &cpu_backend) {
+        return FAIL(error, TARSIA_UNSUPPORTED,
+                    "to measure a core, build with TARSIA_CPU_BACKEND=ON");
+    }
     isa_set isas = cpu_architecture_isas();
     if (isa != NULL) {
         TRY(parse_isa(isa, &isas, error));

@@ -1,5 +1,6 @@
 #include "runtime/roster.h"
 
+#include "backends/default.h"
 #include "base/error.h"
 #include "formats/custom.h"
 #include "ops/operators.h"
@@ -47,7 +48,7 @@ static bool list_built_in(const char *names, struct backend_list *list) {
         names += length;
         has_more = *names != '\0';
     }
-    *list = (struct backend_list){{first != NULL ? first : &cpu_backend, &reference_backend}};
+    *list = (struct backend_list){{first != NULL ? first : default_backend, &reference_backend}};
     return are_all;
 }
 

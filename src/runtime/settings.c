@@ -1,13 +1,14 @@
 // The options that a program keeps, so that its session can plan again.
 #include <string.h>
 
+#include "backends/default.h"
 #include "base/error.h"
 #include "passes/interface.h"
 #include "runtime/options.h"
 
 static const char *backend_names(const tarsia_model *model, const tarsia_options *options) {
     const char *names = options->backends != NULL ? options->backends : model->package.backends;
-    return names != NULL ? names : cpu_backend.name;
+    return names != NULL ? names : default_backend->name;
 }
 
 tarsia_status settings_make(const tarsia_model *model, const tarsia_options *options,

@@ -1,6 +1,7 @@
 #include "backends/cpu/microkernels.h"
 
 #include "backends/cpu/training_microkernels.h"
+#include "ops/chosen.h"
 #include "ops/routines.h"
 
 // cmake/library.cmake says which sources are compiled for which set; each defines one of these.
@@ -23,13 +24,19 @@
     extern const struct choices isa##_choices;                                                     \
     extern const struct interpolation isa##_interpolation
 
+// A build leaves out the entries that serve only operators that it lacks.
+#define ENTRY_IF(is_needed, isa, entry) .entry = (is_needed) ? &isa##_##entry : NULL
+
 // The entries that need only a vector.h.
 #define VECTOR_ENTRIES(isa)                                                                        \
     .mixed = &isa##_mixed, .float_gemm = &isa##_float_gemm, .depthwise = &isa##_depthwise,         \
     .pooling = &isa##_pooling, .elementwise = &isa##_elementwise, .reducing = &isa##_reducing,     \
-    .float_moves = &isa##_float_moves, .backward = &isa##_backward, .learning = &isa##_learning,   \
-    .choices = &isa##_choices, .winograd = &isa##_winograd, .interpolation = &isa##_interpolation, \
-    .scoring = &isa##_scoring
+    .float_moves = &isa##_float_moves, ENTRY_IF(HAS_OPERATOR(conv_2d), isa, winograd),             \
+    ENTRY_IF(HAS_OPERATOR(resize_bilinear), isa, interpolation),                                   \
+    ENTRY_IF(HAS_OPERATOR(attention), isa, scoring),                                               \
+    ENTRY_IF(HAS_OPERATOR(attention) || HAS_TRAINING_OPERATORS, isa, backward),                    \
+    ENTRY_IF(HAS_TRAINING_OPERATORS, isa, learning),                                               \
+    ENTRY_IF(HAS_TRAINING_OPERATORS, isa, choices)
 
 DECLARE_MICROKERNELS(generic);
 DECLARE_MICROKERNELS(avx2);

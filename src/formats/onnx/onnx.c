@@ -48,7 +48,7 @@ static struct value *make_input(struct scope *scope, struct span name) {
         return sketch_fail(sketch, TARSIA_INVALID_MODEL,
                            "expected the input '%.*s' to state a shape of at most %d axes and %d "
                            "elements, found none such",
-                           SPAN_TEXT(name), TARSIA_MAX_RANK, INT32_MAX);
+                           SPAN_TEXT(name), TARSIA_MAX_RANK, (int)INT32_MAX);
     }
     return with_foreign_type(sketch_value(sketch, &declared.tensor), declared.foreign_type);
 }

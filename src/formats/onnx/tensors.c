@@ -51,7 +51,7 @@ static tarsia_shape read_dimensions(struct sketch *sketch, struct span message, 
         if (shape.rank == TARSIA_MAX_RANK || size > INT32_MAX) {
             sketch_fail(sketch, TARSIA_INVALID_MODEL,
                         "expected at most %d dimensions from 0 to %d, found %" PRId64 " on axis %d",
-                        TARSIA_MAX_RANK, INT32_MAX, (int64_t)size, (int)shape.rank);
+                        TARSIA_MAX_RANK, (int)INT32_MAX, (int64_t)size, (int)shape.rank);
             break;
         }
         shape.dimensions[shape.rank++] = (int32_t)size;

@@ -9,8 +9,8 @@ void read_amounts(struct onnx_node *node, const char *name, size_t count, int64_
     list_attribute(node, name, count, least, amounts);
     for (size_t index = 0; index < count; index++) {
         if (amounts[index] < least || amounts[index] > INT32_MAX) {
-            INVALID(node, "expected %s from %d to %d, found %" PRId64, name, (int)least, INT32_MAX,
-                    amounts[index]);
+            INVALID(node, "expected %s from %d to %d, found %" PRId64, name, (int)least,
+                    (int)INT32_MAX, amounts[index]);
         }
     }
 }

@@ -1,0 +1,81 @@
+# Takes what options.cmake leaves out from library_sources. A stand-in, which refuses, takes its place.
+
+string(REGEX REPLACE "[][+.*?^$()|]" "[\\0]" source_folder_pattern "${PROJECT_SOURCE_DIR}/src")
+
+# `pattern` matches the start of a path under src/.
+macro(leave_out pattern)
+  list(FILTER library_sources EXCLUDE REGEX "^${source_folder_pattern}/(${pattern})")
+endmacro()
+
+macro(replace_part pattern stand_in)
+  leave_out("${pattern}")
+  list(APPEND stand_ins ${PROJECT_SOURCE_DIR}/src/${stand_in})
+endmacro()
+
+list(FILTER library_sources EXCLUDE REGEX "_(absent|bare|chosen)[.]c$")
+set(stand_ins "")
+# What the library's sources must know of the choices.
+set(part_definitions "")
+set(part_options "")
+
+if(NOT has_system)
+  # Beside GCC's own stdint.h, newlib's inttypes.h defines PRId64 only after this header.
+  set(part_options "SHELL:-include sys/types.h")
+endif()
+
+if(NOT TARSIA_OS)
+  replace_part("base/platform_posix" base/platform_bare.c)
+  list(APPEND stand_ins ${PROJECT_SOURCE_DIR}/src/base/text_bare.c)
+  list(APPEND part_definitions TARSIA_NO_OS snprintf=text_format vsnprintf=text_format_list)
+endif()
+if(NOT TARSIA_TFLITE)
+  replace_part("formats/(tflite|rows|micro_|rewrite|export/)" formats/tflite_absent.c)
+endif()
+if(NOT TARSIA_ONNX)
+  replace_part("formats/(onnx/|sketch/|protobuf_writer)" formats/onnx_absent.c)
+endif()
+if(NOT TARSIA_TRAINING)
+  replace_part("train|runtime/train|formats/(checkpoint|circle_training|onnx/export)"
+               runtime/trainer_absent.c)
+endif()
+if(NOT TARSIA_QUANTIZE)
+  replace_part("quantize|runtime/(quantize|ranges)" runtime/quantize_absent.c)
+endif()
+if(NOT TARSIA_TRAINING AND NOT TARSIA_QUANTIZE)
+  leave_out("formats/export")
+endif()
+if(NOT TARSIA_CPU_BACKEND)
+  replace_part("backends/cpu" backends/cpu_absent.c)
+endif()
+if(NOT TARSIA_PLUGINS)
+  replace_part("backends/plugin|runtime/(roster|devices|measure|cost_file)" runtime/roster_absent.c)
+  leave_out("schedule/(place|heft|borders|offload|costs|devices)")
+endif()
+
+# Each is the target lib<name>, and -l<name> to whoever links the installed archive.
+set(package_libraries "")
+if(TARSIA_PACKAGES AND TARGET libzip AND TARGET libcjson)
+  set(package_libraries zip cjson)
+else()
+  replace_part("formats/package/" formats/package_absent.c)
+  if(TARSIA_PLUGINS)
+    replace_part("runtime/cost_file" runtime/cost_file_absent.c)
+  endif()
+  if(TARSIA_PACKAGES)
+    message(NOTICE "Tarsia will not read nnpackages or costs: install libzip-dev and libcjson-dev")
+  endif()
+endif()
+
+if(NOT has_all_operators OR NOT TARSIA_TRAINING)
+  include(${CMAKE_CURRENT_LIST_DIR}/operators.cmake)
+  replace_part("ops/operators" ops/operators_chosen.c)
+  list(APPEND part_definitions TARSIA_CHOSEN_OPERATORS="${chosen_operators_header}")
+  set(operator_sources ${library_sources})
+  list(FILTER operator_sources INCLUDE REGEX "/src/ops/[^/]*$")
+  set_source_files_properties(${operator_sources} PROPERTIES COMPILE_FLAGS "-include ops/weak.h")
+endif()
+
+if(stand_ins)
+  set_source_files_properties(${stand_ins} PROPERTIES COMPILE_FLAGS -Wno-unused-parameter)
+endif()
+list(APPEND library_sources ${stand_ins})
