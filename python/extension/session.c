@@ -107,7 +107,7 @@ static PyObject *state(struct handle *handle, PyObject *arguments) {
     if (bytes != NULL && (size_t)size != tarsia_tensor_bytes(tensor)) {
         return raise_misuse("expected as many bytes as the state tensor has, found another number");
     }
-    if (size != 0) {
+    if (bytes != NULL && size != 0) {
         memcpy(data, bytes, (size_t)size);
     }
     return value_object(tensor, data);
