@@ -81,6 +81,20 @@ def test_unsupported_operators_are_named_even_without_a_peer(corpus):
     assert (report["verdict"]["answer"], report["tarsia"]) == ("no", None)
 
 
+def test_operators_are_judged_at_the_given_shapes(corpus):
+    (path,) = corpus.glob("models/*/ocr_dr.tflite")
+    assert tarsia.load(path).unsupported
+    report = json.loads(versus(path, "--json").stdout)
+    assert report["unsupported"] == []
+    assert report["verdict"]["reason"].startswith("Outputs agree")
+
+
+def test_failure_at_default_sizes_asks_for_real_ones(corpus):
+    text = versus(corpus / "models" / "yunet" / "yunet_n_dynamic.onnx").stdout
+    for part in "--shape sets the axes [0, 2, 3]", "switch? Unknown.", "Try real sizes":
+        assert part in text
+
+
 def test_missing_peer_is_named_with_the_way_to_install_it():
     assert (
         "pip install ai-edge-litert" in versus(FASHION, status=1, without="ai_edge_litert").stderr
@@ -158,3 +172,5 @@ def test_verdict_follows_the_figures(ours, error, answer, words):
     verdict = judge([output], ours, Figures(10, 10, 10 * MIB))
     assert verdict.answer == answer
     assert words in verdict.reason
+    on_noise = judge([output], ours, Figures(10, 10, 10 * MIB), on_noise=True)
+    assert on_noise.answer == ("unknown" if error else answer)

@@ -18,7 +18,7 @@ import numpy as np
 import tarsia
 from tarsia.versus.agreement import Difference, compare_output, describe, nudged
 from tarsia.versus.inputs import Arrays, Shape, by_position, make_inputs
-from tarsia.versus.report import Figures, Input, Report, Verdict, judge
+from tarsia.versus.report import NOISE, Figures, Input, Report, Verdict, judge
 from tarsia.versus.runtimes import OURS, PEERS, Contender
 from tarsia.versus.starts import report_of, start_interleaved
 from tarsia.versus.timing import time_interleaved
@@ -145,7 +145,31 @@ def measure(request: Request, model: tarsia.Model, values: Arrays, report: Repor
         Figures(timing.median_ms, start.cold_start_ms, start.peak_bytes)
         for timing, start in zip(timings, starts, strict=True)
     ]
-    return judge(report.outputs, *figures)
+    on_noise = any(port.source == NOISE for port in report.inputs)
+    return judge(report.outputs, *figures, on_noise=on_noise)
+
+
+def list_inputs(request: Request, model: tarsia.Model, values: Arrays) -> list[Input]:
+    names = [port.name for port in model.inputs]
+    files, shapes = by_position(request.files, names), by_position(request.shapes, names)
+    return [
+        Input(
+            port.name,
+            describe(value),
+            str(files.get(position, NOISE)),
+            () if position in files or position in shapes else port.dynamic_axes,
+        )
+        for position, (port, value) in enumerate(zip(model.inputs, values, strict=True))
+    ]
+
+
+def is_refused(model: tarsia.Model, values: Arrays) -> bool:
+    """A node may be unsupported only at the sizes that the file holds in place of real ones."""
+    try:
+        model.plan(shapes=dict(enumerate(value.shape for value in values)), free_shapes=True)
+    except tarsia.Error as error:
+        return isinstance(error, tarsia.UnsupportedError)
+    return False
 
 
 def compare(request: Request) -> Report:
@@ -153,18 +177,16 @@ def compare(request: Request) -> Report:
     report = Report(str(request.path), request.threads, tarsia.__version__)
     try:
         model = tarsia.load(request.path)
-        report.unsupported = unsupported_of(model)
+        values = make_inputs(model.inputs, request.shapes, request.files)
     except tarsia.UnsupportedError as error:
         report.unsupported = [str(error)]
+    else:
+        report.inputs = list_inputs(request, model, values)
+        report.unsupported = unsupported_of(model) if is_refused(model, values) else []
     if report.unsupported:
-        report.verdict = Verdict("no", "Tarsia lacks what is listed as unsupported.")
+        report.verdict = Verdict("no", "Tarsia cannot run what is listed as unsupported.")
         return report
-    values = make_inputs(model.inputs, request.shapes, request.files)
-    names = [port.name for port in model.inputs]
-    files, shapes = by_position(request.files, names), by_position(request.shapes, names)
-    for position, (port, value) in enumerate(zip(model.inputs, values, strict=True)):
-        source = files.get(position, "noise")
-        guessed = () if position in files or position in shapes else port.dynamic_axes
-        report.inputs.append(Input(port.name, describe(value), str(source), guessed))
-    report.verdict = measure(request, model, values, report)
+    report.verdict = verdict = measure(request, model, values, report)
+    if report.tarsia is None and any(port.default_axes for port in report.inputs):
+        report.verdict = Verdict("unknown", f"{verdict.reason}\nTry real sizes, with --shape.")
     return report

@@ -69,6 +69,8 @@ def make_inputs(
     generator = np.random.default_rng(0)
     values = []
     for number, port in enumerate(ports):
+        if port.dtype.kind == "V":
+            raise tarsia.UnsupportedError(f"input '{port.name}': the type {port.type_name}")
         if number not in given_files:
             shape = given_shapes.get(number, port.shape)
             values.append(noise(shape, port.dtype, generator, SAFE_INDEX_LIMIT))

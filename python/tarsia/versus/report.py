@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tarsia.versus.agreement import Difference
 
 MIB = 2**20
+NOISE = "noise"
 # Figures within this factor of each other count as equal.
 MARGIN = 1.1
 # So do peaks this close, as a process's own varies by about as much.
@@ -16,7 +17,7 @@ MEMORY_MARGIN_BYTES = MIB
 class Input:
     name: str
     form: str  # type and shape
-    source: str  # a file, or "noise"
+    source: str  # a file, or NOISE
     default_axes: tuple[int, ...]  # dynamic ones that were given no size
 
 
@@ -65,13 +66,16 @@ def listed(phrases: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
-def judge(outputs: list[Difference], ours: Figures, theirs: Figures) -> Verdict:
+def judge(
+    outputs: list[Difference], ours: Figures, theirs: Figures, *, on_noise: bool = False
+) -> Verdict:
     if differing := [f"'{output.name}'" for output in outputs if not output.agrees]:
-        return Verdict(
-            "no",
-            f"Rounding does not explain the difference in {listed(differing)}. "
-            "If the inputs were noise, try real ones with --input.",
-        )
+        reason = f"Rounding does not explain the difference in {listed(differing)}."
+        if on_noise:
+            return Verdict(
+                "unknown", f"{reason} Noise may magnify it: give real inputs by --input."
+            )
+        return Verdict("no", reason)
     gains, losses = weigh(ours, theirs)
     if gains and losses:
         return Verdict("depends", f"Outputs agree. Tarsia {listed(gains)}, but {listed(losses)}.")
