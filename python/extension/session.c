@@ -128,7 +128,7 @@ static bool is_dynamic(const tarsia_session *session, size_t output) {
     return (tensor->flags & TARSIA_TENSOR_DYNAMIC) != 0;
 }
 
-static bool bind(const struct run *run) {
+static bool bind_arrays(const struct run *run) {
     const tarsia_program *program = tarsia_session_program(run->session);
     if (run->inputs.count != tarsia_program_input_count(program) ||
         run->outputs.count != tarsia_program_output_count(program)) {
@@ -191,7 +191,7 @@ static PyObject *run_session(struct handle *handle, PyObject *arguments) {
                       .kept = (const int32_t *)kept,
                       .kept_count = (size_t)kept_bytes / sizeof(int32_t)};
     const bool is_bound = views_acquire(inputs, PyBUF_SIMPLE, &run.inputs) &&
-                          views_acquire(outputs, PyBUF_WRITABLE, &run.outputs) && bind(&run);
+                          views_acquire(outputs, PyBUF_WRITABLE, &run.outputs) && bind_arrays(&run);
     PyObject *result = is_bound ? run_bound(&run) : NULL;
     views_release(&run.inputs);
     views_release(&run.outputs);

@@ -8,7 +8,7 @@ import weakref
 from typing import Any, NoReturn, Self
 
 from tarsia import _core
-from tarsia.errors import UnsupportedError
+from tarsia.errors import InvalidArgumentError, UnsupportedError
 
 # A cancellation that comes just before a run starts is lost, so closing repeats it.
 _SECONDS_BETWEEN_CANCELLATIONS = 0.01
@@ -53,8 +53,9 @@ class Worker:
     def _live(self) -> _core.Handle:
         """The handle, which in a forked child is first made anew. The caller holds the lock."""
         if self._is_closed:
-            self._handle.close()
-        elif self._is_inherited:
+            kind = type(self).__name__.lower()
+            raise InvalidArgumentError(f"expected an open {kind}, found a closed one")
+        if self._is_inherited:
             self._handle = self._successor(self._handle)
             self._is_inherited = False
         return self._handle

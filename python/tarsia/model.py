@@ -111,9 +111,10 @@ class Model:
 
     @cached_property
     def unsupported(self) -> tuple[str, ...]:
-        """Each reason why some node cannot be run, once."""
+        """Each operator that cannot be run, with the reason."""
         nodes = (node for index in range(self.subgraph_count) for node in self.nodes(index))
-        return tuple(dict.fromkeys(node.unsupported for node in nodes if node.unsupported))
+        reasons = (f"{node.operator}: {node.unsupported}" for node in nodes if node.unsupported)
+        return tuple(dict.fromkeys(reasons))
 
     @property
     def subgraph_count(self) -> int:
