@@ -12,6 +12,7 @@
 #   make bench-starts    measure set-up time and peak memory beside LiteRT
 #   make bench-memory    measure what fusion saves and costs
 #   make bench-executors time the parallel executor beside the linear one
+#   make bench-python    time a call from Python beside the same from C
 #   make bench-arm-loops spills and multiplier use in the Arm kernels, by llvm-mca
 #   make bench-plans     measure the memory planner; options go in ARGS
 #   make bench-accuracy  train, fine-tune and quantise, and check the exports with LiteRT
@@ -42,7 +43,7 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
 
 .PHONY: all demo test test-c test-aarch64 test-arm32 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
-        bench-train bench-accuracy bench-executors lint lint-python lint-page \
+        bench-train bench-accuracy bench-executors bench-python lint lint-python lint-page \
         test-cortex-m test-options \
         bench-arm-loops bench-onnx lint-format lint-tidy format docs install deb clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
@@ -80,7 +81,7 @@ test-cortex-m: all venv
 test-options: all venv
 	$(PYTHON) -m pytest --quiet -m options tests/python/test_build_options.py
 
-test-python: venv all
+test-python: all venv
 	scripts/install-packages pytest deb dataset opencl
 	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
 	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
@@ -108,6 +109,9 @@ bench-memory: venv all
 
 bench-executors: venv all
 	$(PYTHON) -m bench.executors $(ARGS)
+
+bench-python: all venv
+	PYTHONPATH=build/python $(PYTHON) -m bench.python_calls $(ARGS)
 
 bench-arm-loops: venv
 	scripts/install-packages build c-test aarch64 mca
