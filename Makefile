@@ -29,6 +29,7 @@ VENV ?= .cache/venv
 JOBS ?= $(shell nproc)
 
 PYTHON = $(VENV)/bin/python
+SEEDS = build/fuzz-seeds
 C_FILES = $(shell find bench cli compat examples include plugins python src tests -name '*.[ch]' -o -name '*.cl')
 STANDALONE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Iinclude
 
@@ -86,7 +87,7 @@ test-python: all venv
 	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
 	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
 	scripts/make-venv .cache/flower requirements/flower.txt
-	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) $(ARGS)
+	TARSIA_SEEDS=$(CURDIR)/$(SEEDS) $(PYTHON) -m pytest --quiet --numprocesses $(JOBS) $(ARGS)
 
 test-clang test-sanitize test-sanitize-threads: test-%:
 	scripts/install-packages build c-test clang

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import fuzz_seeds
 import pytest
 from installation import EXAMPLES, build_project, call
 
@@ -68,6 +69,16 @@ def _private_caches(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(shared / "caches"))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _keep_seeds(request):
+    """What the test leaves in its folder."""
+    has_folder = "TARSIA_SEEDS" in os.environ and "tmp_path" in request.fixturenames
+    folder = request.getfixturevalue("tmp_path") if has_folder else None
+    yield
+    if folder is not None:
+        fuzz_seeds.keep_files(folder, with_inputs=request.path.name.startswith("test_cli_"))
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,8 @@ from ctypes import byref, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 
+import fuzz_seeds
+
 from bench.libtarsia import Error, Options, array_at, input_shapes, load_library, read_outputs
 
 BINARY = Path(os.environ.get("TARSIA_BINARY", Path(__file__).parents[2] / "build" / "tarsia"))
@@ -27,6 +29,7 @@ class Session:
     def __init__(self, model, **options):
         self.data = model if isinstance(model, bytes) else Path(model).read_bytes()
         self.model, self.handle = c_void_p(), c_void_p()
+        fuzz_seeds.keep_model(self.data)
         options = {key: v.encode() if isinstance(v, str) else v for key, v in options.items()}
         call(
             "tarsia_model_open_buffer", self.data, c_size_t(len(self.data)), None, byref(self.model)
