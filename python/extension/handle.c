@@ -3,18 +3,16 @@
 
 static PyTypeObject *handle_type;
 
+// The GIL keeps forks away here. Waiting for one to end could deadlock, since the collector may
+// call this under any lock that the fork is yet to take.
 static void destroy(enum kind kind, void *pointer) {
     if (kind == KIND_MODEL) {
         tarsia_model_close(pointer);
-        return;
-    }
-    const struct pause pause = set_up_begin();
-    if (kind == KIND_SESSION) {
+    } else if (kind == KIND_SESSION) {
         tarsia_session_destroy(pointer);
     } else {
         tarsia_trainer_destroy(pointer);
     }
-    set_up_end(pause);
 }
 
 // A model has no threads, so it is as good in a child as in its parent.

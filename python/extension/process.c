@@ -19,7 +19,7 @@ unsigned process_generation(void) {
 
 struct pause set_up_begin(void) {
     PyThreadState *thread = PyEval_SaveThread();
-    // This fails in a finaliser that runs on the very thread that is about to fork.
+    // This fails in a hook that runs on the very thread that is about to fork.
     return (struct pause){thread, pthread_rwlock_rdlock(&set_ups) == 0};
 }
 
