@@ -15,11 +15,11 @@ KINDS_BY_SUFFIX = {
     ".zip": "package",
     ".csv": "problem",
     ".json": "problem",
-    ".npy": "input",
-    ".bmp": "input",
-    ".jpg": "input",
-    ".wav": "input",
-    ".txt": "input",
+    ".npy": "inputs",
+    ".bmp": "inputs",
+    ".jpg": "inputs",
+    ".wav": "inputs",
+    ".txt": "inputs",
 }
 # The tests write thousands of arrays that differ only in their numbers.
 MOST_INPUTS = 2
@@ -53,9 +53,9 @@ def keep_files(folder, with_inputs):
     inputs = 0
     for path in sorted(folder.glob("*")):
         kind = KINDS_BY_SUFFIX.get(path.suffix)
-        inputs += kind == "input"
+        inputs += kind == "inputs"
+        is_wanted = kind != "inputs" or (with_inputs and inputs <= MOST_INPUTS)
         if path.name == "package":
             keep_package(path)
-        elif kind and (kind != "input" or (with_inputs and inputs <= MOST_INPUTS)):
-            if content := read_small(path):
-                keep(kind, content)
+        elif kind and is_wanted and (content := read_small(path)):
+            keep(kind, content)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import flatbuffers
+import fuzz_seeds
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
@@ -182,6 +183,7 @@ def add_node(model, node, numbers):
         intermediates=[numbers[tensor] for tensor in node.intermediates] or None,
     )
     if is_custom:
+        fuzz_seeds.keep("flexbuffer", node.custom_options)
         entry.customOptions = np.frombuffer(node.custom_options, np.uint8)
     else:
         set_options(entry, node)
