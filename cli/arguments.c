@@ -148,6 +148,8 @@ static bool apply_value(const struct option_row *row, const char *value,
         return parse_fusion(option, value, &arguments->memory.fusion);
     case KEY_CACHE:
         return parse_size(option, value, &arguments->memory.cache_bytes);
+    case KEY_MEMORY_LIMIT:
+        return parse_size(option, value, &arguments->memory_limit);
     case KEY_POOL_LIMIT:
         return parse_size(option, value, &arguments->memory.pool_limit);
     case KEY_TIMEOUT:
@@ -236,12 +238,18 @@ struct getopt_tables {
     struct option options[KEY_COUNT];
 };
 
-// Scripts may give these to `run`, where other options would make them ambiguous.
+// Scripts may give these to commands of a group, where other options would make them ambiguous.
 static const struct {
     const char *name;
     enum option_key key;
-} abbreviations[] = {{"ca", KEY_CACHE},   {"h", KEY_HELP},      {"st", KEY_STD},
-                     {"th", KEY_THREADS}, {"thr", KEY_THREADS}, {"thre", KEY_THREADS}};
+    unsigned groups;
+} abbreviations[] = {
+    {"ca", KEY_CACHE, OPTIONS_RUN},         {"h", KEY_HELP, OPTIONS_RUN},
+    {"st", KEY_STD, OPTIONS_RUN},           {"th", KEY_THREADS, OPTIONS_RUN},
+    {"thr", KEY_THREADS, OPTIONS_RUN},      {"thre", KEY_THREADS, OPTIONS_RUN},
+    {"mem", KEY_MEMORY, OPTIONS_COMPILE},   {"memo", KEY_MEMORY, OPTIONS_COMPILE},
+    {"memor", KEY_MEMORY, OPTIONS_COMPILE},
+};
 
 static struct getopt_tables make_tables(const struct command *command) {
     // '-' keeps the words in order, and ':' tells a missing value from an unknown option.
@@ -254,9 +262,9 @@ static struct getopt_tables make_tables(const struct command *command) {
         const bool is_flag = row->value == NULL;
         *next++ = (struct option){row->name, is_flag ? no_argument : required_argument, NULL,
                                   (int)row->key};
-        for (size_t index = 0; takes(command, OPTIONS_RUN) && index < COUNT_OF(abbreviations);
-             index++) {
-            if (abbreviations[index].key == row->key) {
+        for (size_t index = 0; index < COUNT_OF(abbreviations); index++) {
+            if (abbreviations[index].key == row->key &&
+                takes(command, abbreviations[index].groups)) {
                 *next = next[-1];
                 next++->name = abbreviations[index].name;
             }

@@ -31,7 +31,8 @@ struct arguments {
     bool json;
 
     const char *signature;
-    int32_t threads; // 0 for the default
+    size_t memory_limit; // 0 if not given
+    int32_t threads;     // 0 for the default
     const char *backends;
     struct placement_arguments placement;
     const char *isa;

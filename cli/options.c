@@ -180,6 +180,8 @@ const struct option_row option_rows[] = {
      "float32 in place of quantised inputs and outputs"},
     {KEY_FLOAT, OPTIONS_INFERENCE, "float", "NAME", "the same for one of them"},
     {KEY_SIGNATURE, OPTIONS_MODEL, "signature", "NAME", "the entry point (default: subgraph 0)"},
+    {KEY_MEMORY_LIMIT, OPTIONS_MODEL, "memory-limit", "BYTES",
+     "fail rather than take more, such as 512MiB (default: the machine's)"},
     {KEY_JSON, OPTIONS_COMMON, "json", NULL, "print one JSON object and nothing else"},
     {KEY_HELP, OPTIONS_COMMON, "help", NULL, "print this text"},
     {0},

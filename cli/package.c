@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "files.h"
+#include "memory_limit.h"
 #include "tarsia/package.h"
 #include "text.h"
 
@@ -20,7 +21,8 @@ static bool check_output_file(const char *output, const char *folder, const tars
 
 bool open_model(const struct arguments *arguments, tarsia_model **model) {
     tarsia_error error;
-    return succeeded(tarsia_model_open_file(arguments->model, NULL, model, &error), &error) &&
+    const tarsia_model_options options = model_options(arguments);
+    return succeeded(tarsia_model_open_file(arguments->model, &options, model, &error), &error) &&
            check_output_file(arguments->output_file, arguments->model, *model) &&
            check_output_file(arguments->page_file, arguments->model, *model);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "memory_limit.h"
 #include "progress.h"
 
 enum {
@@ -161,8 +162,9 @@ static bool make_model(struct quantizing *quantizing) {
              "or are shared with nodes that stay float");
     }
     const tarsia_options running = entry_options(&quantizing->entry);
-    return (tarsia_model_open_buffer(quantizing->bytes, quantizing->size, NULL, &quantizing->model,
-                                     &error) == TARSIA_OK &&
+    const tarsia_model_options opening = model_options(quantizing->entry.arguments);
+    return (tarsia_model_open_buffer(quantizing->bytes, quantizing->size, &opening,
+                                     &quantizing->model, &error) == TARSIA_OK &&
             tarsia_session_create(quantizing->model, &running, &quantizing->quantized, &error) ==
                 TARSIA_OK) ||
            FAIL("the quantised model does not run, and may need --keep-float: %s", error.message);

@@ -18,7 +18,11 @@ typedef struct tarsia_model_options {
     const tarsia_allocator *allocator; // for the model, its programs and its sessions
     const tarsia_custom_operator *custom_operators;
     size_t custom_operator_count;
-    void *reserved[6]; // zero: room for later options
+    // The most bytes that the model, its programs, sessions and trainers hold at once, temporary
+    // memory included; 0 for no limit. A call that would exceed it fails with TARSIA_OUT_OF_MEMORY.
+    // Mapped files, threads' stacks and a plug-in's own memory do not count.
+    size_t memory_limit;
+    void *reserved[5]; // zero: room for later options
 } tarsia_model_options;
 
 // A named entry point. Its names are listed in the order of the subgraph's inputs and outputs.

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limiter.h"
 #include "base/platform.h"
 
 // Lies at the start of the free bytes that it describes.
@@ -149,20 +150,23 @@ tarsia_status tarsia_allocator_from_block(void *block, size_t bytes, tarsia_allo
 }
 
 bool allocator_is_block(const tarsia_allocator *allocator) {
-    return allocator->allocate == allocate_lasting;
+    return limiter_source(allocator)->allocate == allocate_lasting;
 }
 
 tarsia_allocator allocator_for_temporaries(const tarsia_allocator *allocator) {
-    if (!allocator_is_block(allocator)) {
-        return *allocator;
+    if (allocator->allocate != allocate_lasting) {
+        return limiter_for_temporaries(allocator);
     }
     return (tarsia_allocator){allocate_temporary, release, allocator->context};
 }
 
 void allocator_add_context(const tarsia_allocator *allocator, tarsia_error *error) {
-    if (error != NULL && error->status == TARSIA_OUT_OF_MEMORY && allocator != NULL &&
-        allocator_is_block(allocator)) {
-        const struct heap *heap = allocator->context;
+    if (error == NULL || error->status != TARSIA_OUT_OF_MEMORY) {
+        return;
+    }
+    if (allocator_is_block(allocator)) {
+        const struct heap *heap = limiter_source(allocator)->context;
         error_append(error, " in a block of %zu bytes", heap->block_bytes);
     }
+    limiter_add_context(allocator, error);
 }

@@ -21,7 +21,7 @@ bool allocator_is_block(const tarsia_allocator *allocator);
 // The top of the same block, or `allocator` itself if it is of another kind.
 tarsia_allocator allocator_for_temporaries(const tarsia_allocator *allocator);
 
-// Adds the block's size to an out-of-memory error. Either argument may be NULL.
+// Adds the block's size, or the limit that was met, to an out-of-memory error, which may be NULL.
 void allocator_add_context(const tarsia_allocator *allocator, tarsia_error *error);
 
 #endif

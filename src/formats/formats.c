@@ -9,6 +9,7 @@
 #include "formats/onnx/file.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tflite.h"
+#include "graph/graph.h"
 
 #define MAGIC(text) text, sizeof(text) - 1
 
@@ -87,6 +88,7 @@ tarsia_status format_read(const struct model_file *file, tarsia_graph *graph, co
                           struct data_file **data_files, tarsia_error *error) {
     const unsigned char *bytes = file->bytes;
     const size_t size = file->size;
+    graph->family->file_bytes = size;
     if (flatbuffer_has_identifier(bytes, size, "TFL3")) {
         *format = "tflite";
         return tflite_read(bytes, size, DIALECT_TFLITE, graph, error);

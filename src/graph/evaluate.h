@@ -4,6 +4,11 @@
 
 #include "graph/graph.h"
 
+enum {
+    // Budgets for folding are in bytes made, and this much work counts as one.
+    MACS_PER_FOLDED_BYTE = 4
+};
+
 // Whether the outputs of a verified node follow from constants and shapes alone.
 bool graph_can_evaluate(const tarsia_graph *graph, int32_t node);
 

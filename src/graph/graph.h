@@ -86,6 +86,7 @@ struct graph_family {
     // Dynamic axes are symbols, with no size of their own, and all other sizes are built in.
     bool has_symbolic_shapes;
     size_t converted_bytes; // of weights in the region, which the file has in another form
+    size_t file_bytes;      // that it was read from, with external data; 0 if it was built
 
     // For a model: see graph_lay_out_state.
     struct variable *variables;
@@ -95,8 +96,9 @@ struct graph_family {
 
     // For a program, and otherwise zero:
     const struct graph_family *model;
-    size_t copy_count; // of callees, with those that were made again
-    bool is_resized;   // an input has a shape other than the model's
+    size_t copy_count;   // of callees, with those that were made again
+    size_t folding_cost; // of the constants that have been folded so far
+    bool is_resized;     // an input has a shape other than the model's
 };
 
 struct tarsia_graph {

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/evaluate.h"
 #include "graph/shape.h"
@@ -9,6 +10,13 @@
 #include "ops/operators.h"
 #include "passes/patterns.h"
 #include "passes/permutations.h"
+
+enum {
+    // What a program may spend on folding, in bytes made: an allowance, and so much for each byte
+    // of the model's constants. Widening int2 weights makes 16 bytes of one.
+    FOLDING_ALLOWANCE = 64 << 20,
+    FOLDING_PER_CONSTANT_BYTE = 32,
+};
 
 // The float16 constant that `tensor` is the widened form of, or TARSIA_NONE.
 static int32_t float16_source(const tarsia_graph *graph, int32_t tensor) {
@@ -116,11 +124,43 @@ void graph_remove_dead_nodes(tarsia_graph *graph) {
     }
 }
 
+// A file's constants may share their bytes, so the file's size stands for them.
+static size_t folding_budget(const tarsia_graph *graph) {
+    size_t bytes = graph_model_family(graph)->file_bytes;
+    const bool is_built = bytes == 0;
+    for (size_t id = 0; is_built && id < graph->tensor_count; id++) {
+        const struct graph_tensor *tensor = &graph->tensors[id];
+        bytes = saturating_add(bytes, tensor->is_derived ? 0 : tensor->description.data_bytes);
+    }
+    return saturating_add(FOLDING_ALLOWANCE, saturating_multiply(bytes, FOLDING_PER_CONSTANT_BYTE));
+}
+
+// Beyond the budget a node is left to the run, so that compiling stays in proportion to the model.
+// One that the verifier has evaluated is part of a shape.
+static bool spend_on_folding(tarsia_graph *graph, const struct graph_node *node, size_t budget) {
+    const uint64_t work = node->macs / MACS_PER_FOLDED_BYTE;
+    size_t cost =
+        saturating_add(graph->family->folding_cost, work < SIZE_MAX ? (size_t)work : SIZE_MAX);
+    for (size_t index = 0; index < node->description.outputs.count; index++) {
+        const struct graph_tensor *output = &graph->tensors[node->description.outputs.ids[index]];
+        if (output->is_derived) {
+            return true;
+        }
+        cost = saturating_add(cost, tarsia_tensor_bytes(&output->description));
+    }
+    if (cost <= budget) {
+        graph->family->folding_cost = cost;
+    }
+    return cost <= budget;
+}
+
 static tarsia_status fold_constants(tarsia_graph *graph, struct region *temporary,
                                     tarsia_error *error) {
+    const size_t budget = folding_budget(graph);
     for (size_t position = 0; position < graph->order.count; position++) {
         const int32_t node = graph->order.ids[position];
-        if (graph->nodes[node].is_removed || !graph_can_evaluate(graph, node)) {
+        if (graph->nodes[node].is_removed || !graph_can_evaluate(graph, node) ||
+            !spend_on_folding(graph, &graph->nodes[node], budget)) {
             continue;
         }
         const tarsia_status status = graph_evaluate(graph, node, temporary, error);

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/block_allocator.h"
 #include "base/error.h"
+#include "base/limiter.h"
 #include "formats/custom.h"
 #include "graph/control.h"
 
@@ -30,23 +31,17 @@ tarsia_status tarsia_model_from_graph(tarsia_graph *graph, tarsia_model **model,
     return TARSIA_OK;
 }
 
-static tarsia_status open_package(const struct model_source *source,
-                                  const tarsia_model_options *options, tarsia_model **model,
-                                  tarsia_error *error) {
-    const tarsia_allocator *allocator = options != NULL ? options->allocator : NULL;
-    tarsia_graph *graph = NULL;
+// These two leave the graph to the caller if they fail.
+static tarsia_status read_package(const struct model_source *source,
+                                  const tarsia_model_options *options, tarsia_graph *graph,
+                                  tarsia_model **model, tarsia_error *error) {
     struct package package = {0};
-    tarsia_status status = tarsia_graph_create(allocator, &graph, error);
-    if (status == TARSIA_OK) {
-        status = package_read(source, options, graph, &package, error);
-    }
+    tarsia_status status = package_read(source, options, graph, &package, error);
     if (status == TARSIA_OK) {
         status = tarsia_model_from_graph(graph, model, error);
     }
     if (status != TARSIA_OK) {
         package_close(&package);
-        tarsia_graph_destroy(graph);
-        allocator_add_context(allocator, error);
         return status;
     }
     (*model)->format = "nnpackage";
@@ -58,36 +53,51 @@ static tarsia_status open_package(const struct model_source *source,
     return TARSIA_OK;
 }
 
-static tarsia_status open_bytes(const struct model_file *file, const tarsia_model_options *options,
-                                tarsia_model **model, tarsia_error *error) {
-    const struct model_source source = {.bytes = file->bytes, .size = file->size};
-    if (source_is_package(&source)) {
-        return open_package(&source, options, model, error);
-    }
-    const tarsia_allocator *allocator = options != NULL ? options->allocator : NULL;
-    tarsia_graph *graph = NULL;
+static tarsia_status read_file(const struct model_file *file, const tarsia_model_options *options,
+                               tarsia_graph *graph, tarsia_model **model, tarsia_error *error) {
     const char *format = NULL;
     struct data_file *data_files = NULL;
-    tarsia_status status = tarsia_graph_create(allocator, &graph, error);
-    if (status == TARSIA_OK) {
-        status = custom_add_all(graph, options, error);
-    }
-    if (status == TARSIA_OK) {
-        status = format_read(file, graph, &format, &data_files, error);
-    }
+    TRY(custom_add_all(graph, options, error));
+    tarsia_status status = format_read(file, graph, &format, &data_files, error);
     if (status == TARSIA_OK) {
         status = tarsia_model_from_graph(graph, model, error);
     }
     if (status != TARSIA_OK) {
         data_files_close(data_files);
-        tarsia_graph_destroy(graph);
-        allocator_add_context(allocator, error);
         return status;
     }
     (*model)->format = format;
     (*model)->bytes = file->bytes;
     (*model)->size = file->size;
     (*model)->data_files = data_files;
+    for (const struct data_file *data = data_files; data != NULL; data = data->next) {
+        graph->family->file_bytes = saturating_add(graph->family->file_bytes, data->mapping.size);
+    }
+    return TARSIA_OK;
+}
+
+// `path` is that of the source's file, or NULL.
+static tarsia_status open_source(const struct model_source *source, const char *path,
+                                 const tarsia_model_options *options, tarsia_model **model,
+                                 tarsia_error *error) {
+    static const tarsia_model_options defaults = {0};
+    options = options != NULL ? options : &defaults;
+    tarsia_allocator allocator;
+    TRY(limiter_create(options->allocator, options->memory_limit, &allocator, error));
+    tarsia_graph *graph = NULL;
+    tarsia_status status = tarsia_graph_create(&allocator, &graph, error);
+    if (status == TARSIA_OK) {
+        const struct model_file file = {source->bytes, source->size, path};
+        status = source_is_package(source) ? read_package(source, options, graph, model, error)
+                                           : read_file(&file, options, graph, model, error);
+    }
+    if (status != TARSIA_OK) {
+        tarsia_graph_destroy(graph);
+        allocator_add_context(&allocator, error);
+        limiter_leave(&allocator);
+        return status;
+    }
+    (*model)->is_opened = true;
     return TARSIA_OK;
 }
 
@@ -99,7 +109,8 @@ tarsia_status tarsia_model_open_buffer(const void *bytes, size_t size,
     if (size != 0) {
         REQUIRE_ARGUMENT(bytes, error);
     }
-    return open_bytes(&(struct model_file){bytes, .size = size}, options, model, error);
+    return open_source(&(struct model_source){.bytes = bytes, .size = size}, NULL, options, model,
+                       error);
 }
 
 // Reading an ONNX file has copied what it touched of the weights.
@@ -113,13 +124,14 @@ static void evict_files(const tarsia_model *model) {
 static tarsia_status open_file(const char *path, const tarsia_model_options *options,
                                tarsia_model **model, tarsia_error *error) {
     if (platform_is_folder(path)) {
-        return open_package(&(struct model_source){.folder = path}, options, model, error);
+        return open_source(&(struct model_source){.folder = path}, NULL, options, model, error);
     }
     struct mapped_file file;
     struct file_marks marks = {0};
     TRY(platform_map_marked(path, &file, &marks, error));
     const tarsia_status status =
-        open_bytes(&(struct model_file){file.bytes, file.size, path}, options, model, error);
+        open_source(&(struct model_source){.bytes = file.bytes, .size = file.size}, path, options,
+                    model, error);
     // Nothing is borrowed from a zip.
     if (status != TARSIA_OK || (*model)->package.file_count != 0) {
         platform_unmap_file(&file);
@@ -155,6 +167,9 @@ void tarsia_model_close(tarsia_model *model) {
     platform_unmap_file(&model->file);
     package_close(&model->package);
     data_files_close(model->data_files);
+    if (model->is_opened) {
+        limiter_leave(&graph_region(model->graph)->allocator);
+    }
     tarsia_graph_destroy(model->graph);
 }
 

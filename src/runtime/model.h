@@ -26,6 +26,7 @@ struct tarsia_model {
     struct data_file *data_files;
     struct package package;
     isa_set host_isas;
+    bool is_opened; // and made its allocator, which a trainer's own model only borrows
     struct weight_cache weights;
 };
 
@@ -35,7 +36,7 @@ void model_evict(const tarsia_model *model, const tarsia_tensor *constant);
 // Fails unless the model is one .tflite or .circle file, of which a copy can be written.
 tarsia_status model_require_file(const tarsia_model *model, tarsia_error *error);
 
-// Puts the model's path, if it has one, before the message, and the size of a full block after it.
+// Puts the model's path, if it has one, before the message, and what memory ran out after it.
 void model_add_context(const tarsia_model *model, tarsia_error *error);
 
 #endif

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/allocator.h"
+#include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limiter.h"
 
 static size_t own_bytes(const tarsia_model *model) {
     return sizeof(tarsia_session) +
@@ -43,7 +45,25 @@ static tarsia_session *allocate_session(tarsia_model *model, size_t pool_limit) 
     return session;
 }
 
-static tarsia_status allocate_state(tarsia_session *session, tarsia_error *error) {
+// Asks for the tensors at once, so that a refusal comes before any of them has been touched.
+static tarsia_status check_room(const tarsia_session *session, const tarsia_program *program,
+                                tarsia_error *error) {
+    const tarsia_options *options = &program->settings.options;
+    size_t bytes = session->model->graph->family->state_bytes;
+    bytes = saturating_add(bytes, options->caller_arena ? 0 : program->memory.arena_bytes);
+    for (size_t index = 0; index < program_user_count(program) && !options->caller_buffers;
+         index++) {
+        bytes = saturating_add(bytes, program->buffers[index].bytes);
+    }
+    if (!limiter_has_room(session_allocator(session), bytes)) {
+        return FAIL(error, TARSIA_OUT_OF_MEMORY, "out of memory for %zu bytes of tensors", bytes);
+    }
+    return TARSIA_OK;
+}
+
+static tarsia_status allocate_state(tarsia_session *session, const tarsia_program *program,
+                                    tarsia_error *error) {
+    TRY(check_room(session, program, error));
     const size_t bytes = session->model->graph->family->state_bytes;
     if (bytes != 0) {
         session->state = allocator_allocate(session_allocator(session), bytes);
@@ -60,7 +80,7 @@ static tarsia_status equip(tarsia_session *session, tarsia_program *program,
                            const char *weight_file, tarsia_error *error) {
     const size_t threads = program->settings.target.thread_count;
     tarsia_status status =
-        session == NULL ? FAIL_OUT_OF_MEMORY(error) : allocate_state(session, error);
+        session == NULL ? FAIL_OUT_OF_MEMORY(error) : allocate_state(session, program, error);
     if (status == TARSIA_OK && threads > 1) {
         status = thread_pool_create(session_allocator(session), threads,
                                     is_parallel(program) ? USUAL_STACK : KERNEL_STACK,

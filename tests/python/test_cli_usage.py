@@ -93,7 +93,7 @@ def test_no_arguments_give_help_as_an_error(tarsia):
         ("run m --lables=x", "did you mean --labels?"),
         ("run m --inputs x", "did you mean --input?"),
         ("run m -json", "did you mean --json?"),
-        ("run m --m 1", "did you mean --mean or --memory?"),
+        ("run m --m 1", "did you mean --mean or --memory or --memory-limit?"),
         ("run m --zzzzzz", "see `tarsia run --help`"),
         ("train m --learning_rate 1", "did you mean --learning-rate?"),
         ("run m --hop 3", "expected --stream"),

@@ -1,6 +1,7 @@
 #include "formats/sketch/folding.h"
 
 #include "base/error.h"
+#include "graph/evaluate.h"
 #include "ops/numbers.h"
 
 enum {
@@ -161,7 +162,13 @@ static size_t total_bytes(struct values values) {
     return bytes;
 }
 
-void fold_step(struct step *step) {
+// A long computation is left to the program too, well before the sketch's budget would end.
+static bool afford_work(struct sketch *sketch, uint64_t macs) {
+    const uint64_t cost = macs / MACS_PER_FOLDED_BYTE;
+    return cost <= sketch->bytes_left / 2 && sketch_spend(sketch, (size_t)cost);
+}
+
+void fold_step(struct step *step, uint64_t macs) {
     uint8_t depth = 0;
     for (size_t index = 0; index < step->inputs.count; index++) {
         const struct value *input = step->inputs.items[index];
@@ -173,7 +180,8 @@ void fold_step(struct step *step) {
     const size_t bytes = total_bytes(step->outputs);
     const size_t allowed = saturating_multiply(total_bytes(step->inputs), LARGEST_GROWTH);
     if ((step->descriptor->traits & OPERATOR_IMPURE) != 0 ||
-        bytes > saturating_add(allowed, FREE_GROWTH_BYTES)) {
+        bytes > saturating_add(allowed, FREE_GROWTH_BYTES) ||
+        !afford_work(step->outputs.items[0]->sketch, macs)) {
         return;
     }
     for (size_t index = 0; index < step->outputs.count; index++) {

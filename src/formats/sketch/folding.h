@@ -10,7 +10,7 @@
 bool step_call(const struct step *step, struct region *region, struct operator_call *call);
 
 // Marks the outputs of an inferred step as constants, if they are.
-void fold_step(struct step *step);
+void fold_step(struct step *step, uint64_t macs);
 
 // Gives a constant data that lasts as long as the sketch's graph.
 void settle_constant(struct value *value);

@@ -157,7 +157,7 @@ static tarsia_status infer(struct step *step, struct region *region, tarsia_erro
         output->rank = shapes[index].rank;
         output->has_shape = true;
     }
-    fold_step(step);
+    fold_step(step, descriptor->macs != NULL ? descriptor->macs(&call) : 0);
     return TARSIA_OK;
 }
 
