@@ -1,6 +1,6 @@
 # Writes the header that says which operators a build has: see src/ops/chosen.h.
 
-# Adds the operators that the command finds in a model to `wanted`.
+# Adds those of `for_inference` that the command finds in a model to `wanted`.
 function(add_operators_of model)
   set(command ${TARSIA_HOST_COMMAND})
   if(NOT command)
@@ -19,10 +19,15 @@ function(add_operators_of model)
                         "${complaint}")
   endif()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model})
-  string(JSON rows GET "${report}" operators)
-  string(REGEX MATCHALL "\"name\" : \"[a-z0-9_]+" names "${rows}")
-  list(TRANSFORM names REPLACE ".*\"" "")
-  set(wanted ${wanted} ${names} PARENT_SCOPE)
+  # A node that is refused with the file's shapes may run with others.
+  string(JSON supported GET "${report}" operators)
+  string(JSON refused GET "${report}" unsupported)
+  foreach(name IN LISTS for_inference)
+    if("${supported}${refused}" MATCHES "\"name\" *: *\"${name}\"")
+      list(APPEND wanted ${name})
+    endif()
+  endforeach()
+  set(wanted ${wanted} PARENT_SCOPE)
 endfunction()
 
 function(read_operator_names text result)

@@ -21,13 +21,13 @@ endif()
 # On x86, GCC would otherwise pad each of the operators' many small tables to 32 bytes.
 check_c_compiler_flag(-malign-data=abi compiler_packs_data)
 if(compiler_packs_data)
-  list(APPEND compact_options $<$<CONFIG:Release>:-malign-data=abi>)
+  list(APPEND compact_options $<$<CONFIG:Release,MinSizeRel>:-malign-data=abi>)
 endif()
 
 # Tables for unwinding the stack are a tenth of the library. RelWithDebInfo keeps them.
 set(unwinding_options "")
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
-  set(unwinding_options $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
+  set(unwinding_options $<$<CONFIG:Release,MinSizeRel>:-fno-asynchronous-unwind-tables>)
 endif()
 
 set(compact_link_options "")

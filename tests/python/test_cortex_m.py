@@ -114,6 +114,17 @@ def test_a_missing_operator_names_the_option(board):
     assert message in board.run(status=1)
 
 
+def test_operators_that_need_other_shapes_than_the_files_are_built(board, tarsia):
+    name = "../one/nnpackage/examples/v1.0.0/while_dynamic/while_dynamic"
+    assert json.loads(tarsia("inspect", "--json", board.model(name)).stdout)["unsupported"]
+    np.random.default_rng(0).random((28, 28), np.float32).tofile(board.folder / "input.bin")
+    tarsia("run", board.model(name), "-i", board.folder / "input.bin", "-o", board.folder)
+    board.build(name, "cpu")
+    board.run()
+    found = np.fromfile(board.folder / "output.bin", np.float32)
+    np.testing.assert_allclose(found, np.load(board.folder / "0.npy").ravel(), atol=1e-4)
+
+
 def test_a_block_that_is_too_small_is_an_error(board):
     board.build(KEYWORDS, "cpu", block=8192)
     assert "in a block of 8192 bytes" in board.run(status=1)

@@ -25,18 +25,18 @@
     extern const struct interpolation isa##_interpolation
 
 // A build leaves out the entries that serve only operators that it lacks.
-#define ENTRY_IF(is_needed, isa, entry) .entry = (is_needed) ? &isa##_##entry : NULL
+#define ONLY_IF(is_needed, entry) ((is_needed) ? &(entry) : NULL)
 
 // The entries that need only a vector.h.
 #define VECTOR_ENTRIES(isa)                                                                        \
     .mixed = &isa##_mixed, .float_gemm = &isa##_float_gemm, .depthwise = &isa##_depthwise,         \
     .pooling = &isa##_pooling, .elementwise = &isa##_elementwise, .reducing = &isa##_reducing,     \
-    .float_moves = &isa##_float_moves, ENTRY_IF(HAS_OPERATOR(conv_2d), isa, winograd),             \
-    ENTRY_IF(HAS_OPERATOR(resize_bilinear), isa, interpolation),                                   \
-    ENTRY_IF(HAS_OPERATOR(attention), isa, scoring),                                               \
-    ENTRY_IF(HAS_OPERATOR(attention) || HAS_TRAINING_OPERATORS, isa, backward),                    \
-    ENTRY_IF(HAS_TRAINING_OPERATORS, isa, learning),                                               \
-    ENTRY_IF(HAS_TRAINING_OPERATORS, isa, choices)
+    .float_moves = &isa##_float_moves, .winograd = ONLY_IF(HAS_OPERATOR(conv_2d), isa##_winograd), \
+    .interpolation = ONLY_IF(HAS_OPERATOR(resize_bilinear), isa##_interpolation),                  \
+    .scoring = ONLY_IF(HAS_OPERATOR(attention), isa##_scoring),                                    \
+    .backward = ONLY_IF(HAS_OPERATOR(attention) || HAS_TRAINING_OPERATORS, isa##_backward),        \
+    .learning = ONLY_IF(HAS_TRAINING_OPERATORS, isa##_learning),                                   \
+    .choices = ONLY_IF(HAS_TRAINING_OPERATORS, isa##_choices)
 
 DECLARE_MICROKERNELS(generic);
 DECLARE_MICROKERNELS(avx2);
