@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "report.h"
+#include "signals.h"
 
 enum {
     FIRST_READ_BYTES = 1 << 16,
@@ -151,8 +152,9 @@ static mode_t new_file_mode(void) {
     return NEW_FILE_MODE & ~mask;
 }
 
-// A descriptor, or -1 with errno set.
+// A descriptor, or -1 with errno set. Signals are held from here on, until the file is gone.
 static int make_temporary(struct pending_file *file) {
+    hold_signals();
     const char *destination = file->destination;
     char *temporary = NULL;
     int descriptor = -1;
@@ -218,6 +220,7 @@ static bool write_pending(const char *const *paths, struct pending_file *files, 
         if (done && cause != 0) {
             done = FAIL("cannot write %s: %s", paths[index], strerror(cause));
         }
+        done = done && !is_signal_held();
     }
     for (size_t index = 0; index < count; index++) {
         const struct pending_file *file = &files[index];
@@ -230,6 +233,7 @@ static bool write_pending(const char *const *paths, struct pending_file *files, 
         free(file->temporary);
         free(file->destination);
     }
+    release_signals();
     return done;
 }
 
@@ -263,5 +267,6 @@ bool check_writable(const char *path) {
     }
     free(file.temporary);
     free(file.destination);
+    release_signals();
     return done;
 }

@@ -1,5 +1,6 @@
 // tarsia run
 #include <stdlib.h>
+#include <string.h>
 
 #include "album.h"
 #include "commands.h"
@@ -47,8 +48,9 @@ static bool check_drawing_file(const struct entry *entry, const char *const *pat
     if (is_read) {
         return FAIL("cannot write %s: it is one of the files being read", path);
     }
-    return !(has_extension(path, "jpg") || has_extension(path, "jpeg") ||
-             has_extension(path, "bmp")) ||
+    // A name with no extension, as a pipe's is, promises no other format.
+    const char *dot = strrchr(path, '.');
+    return dot == NULL || strchr(dot, '/') != NULL || has_extension(path, "png") ||
            FAIL("--draw: expected the name of a PNG file, found %s", path);
 }
 

@@ -182,11 +182,20 @@ void platform_release(void *block) {
     free(block);
 }
 
+// A device or a pipe cannot be replaced, so it is written directly, and has no temporary path.
 tarsia_status platform_begin_writing(struct file_writer *writer, tarsia_error *error) {
-    snprintf(writer->temporary_path, strlen(writer->path) + TEMPORARY_SUFFIX_BYTES, "%s.%x-%llx",
-             writer->path, (unsigned)getpid(), (unsigned long long)platform_nanoseconds());
-    writer->descriptor =
-        open(writer->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    struct stat details;
+    const bool exists = stat(writer->path, &details) == 0;
+    if (exists && !S_ISREG(details.st_mode)) {
+        writer->temporary_path = NULL;
+        writer->descriptor = open(writer->path, O_WRONLY | O_CLOEXEC);
+    } else {
+        snprintf(writer->temporary_path, strlen(writer->path) + TEMPORARY_SUFFIX_BYTES,
+                 "%s.%x-%llx", writer->path, (unsigned)getpid(),
+                 (unsigned long long)platform_nanoseconds());
+        writer->descriptor = open(writer->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                  exists ? details.st_mode & 0777 : 0666);
+    }
     return writer->descriptor >= 0 ? TARSIA_OK : fail_with_errno(error, "write the file", errno);
 }
 
@@ -199,24 +208,34 @@ void platform_write(struct file_writer *writer, const void *bytes, size_t size) 
 }
 
 // The seal is the fraction of a second in the file's time of modification, which any write
-// replaces.
-tarsia_status platform_finish_writing(struct file_writer *writer, uint32_t seal,
-                                      tarsia_error *error) {
-    if (writer->failure == 0 && fsync(writer->descriptor) == 0) {
+// replaces. Some file systems report a full disk only here; EINVAL means that they do not
+// synchronise.
+static void make_durable(struct file_writer *writer, uint32_t seal) {
+    if (fsync(writer->descriptor) == 0) {
         const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time(NULL) - 1, (long)seal}};
         futimens(writer->descriptor, times);
+    } else if (errno != EINVAL) {
+        writer->failure = errno;
+    }
+}
+
+tarsia_status platform_finish_writing(struct file_writer *writer, uint32_t seal,
+                                      tarsia_error *error) {
+    const char *temporary = writer->temporary_path;
+    if (temporary != NULL && writer->failure == 0) {
+        make_durable(writer, seal);
     }
     if (close(writer->descriptor) != 0 && writer->failure == 0) {
         writer->failure = errno;
     }
-    if (writer->failure == 0 && rename(writer->temporary_path, writer->path) != 0) {
+    if (temporary != NULL && writer->failure == 0 && rename(temporary, writer->path) != 0) {
         writer->failure = errno;
     }
-    if (writer->failure != 0) {
-        unlink(writer->temporary_path);
-        return fail_with_errno(error, "write the file", writer->failure);
+    if (temporary != NULL && writer->failure != 0) {
+        unlink(temporary);
     }
-    return TARSIA_OK;
+    return writer->failure == 0 ? TARSIA_OK
+                                : fail_with_errno(error, "write the file", writer->failure);
 }
 
 void *platform_load_library(const char *path, tarsia_error *error) {

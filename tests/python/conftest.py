@@ -82,6 +82,21 @@ def _keep_seeds(request):
 
 
 @pytest.fixture(scope="session")
+def build_interposed(tmp_path_factory):
+    """Compiles a shared library from tests/c/interposed/."""
+
+    def build(source, name, *libraries):
+        path = tmp_path_factory.mktemp("interposed") / name
+        flags = ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+        source = ROOT / "tests" / "c" / "interposed" / source
+        command = ["cc", *flags, "-I", ROOT / "include", source, "-o", path, "-ldl", *libraries]
+        subprocess.run(command, check=True)
+        return path
+
+    return build
+
+
+@pytest.fixture(scope="session")
 def prefix(binary, tmp_path_factory):
     """An installation that has been moved since it was made."""
     folder = tmp_path_factory.mktemp("installed")

@@ -2,11 +2,8 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 @pytest.fixture(scope="session")
@@ -15,21 +12,6 @@ def plugin(binary):
     if not path.is_file():
         pytest.fail(f"{path} does not exist: run make", pytrace=False)
     return path
-
-
-@pytest.fixture(scope="session")
-def build_interposed(tmp_path_factory):
-    """Compiles a shared library from tests/c/interposed/."""
-
-    def build(source, name, *libraries):
-        path = tmp_path_factory.mktemp("interposed") / name
-        flags = ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
-        source = ROOT / "tests" / "c" / "interposed" / source
-        command = ["cc", *flags, "-I", ROOT / "include", source, "-o", path, "-ldl", *libraries]
-        subprocess.run(command, check=True)
-        return path
-
-    return build
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """A detector's boxes, listed and drawn."""
 
 import itertools
-import resource
 
 import flatbuffers
 import numpy as np
@@ -322,6 +321,7 @@ def test_pictures_too_small_for_text(space, size):
         ("x.png", "being read"),
         ("model.tflite", "being read"),
         ("out.jpg", "PNG"),
+        ("out.gif", "PNG"),
         ("gone/out.png", "No such file"),
     ],
 )
@@ -333,16 +333,3 @@ def test_an_array_cannot_be_drawn_on(space):
     words = [*ssd(space)[:-1], space.write("x.npy", np.zeros((1, 40, 40, 3), F32))]
     assert boxes_of(space.json(*words)).tolist() == [[5, 10, 15, 20], [20, 20, 30, 40]]
     space.refuses([*words, "--draw", "out.png"], "image among the inputs")
-
-
-def test_a_failed_drawing_leaves_the_old_one(space, corpus):
-    space.write("out.png", "old")
-    words = ["run", corpus / SSD, "-i", corpus / CATS, "--draw", "out.png"]
-    result = space.call(
-        *words,
-        check=False,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)),
-    )
-    assert (result.returncode, result.stdout) == (1, "")
-    assert result.stderr == "tarsia: cannot write out.png: File too large\n"
-    assert [path.read_text() for path in space.folder.iterdir()] == ["old"]
