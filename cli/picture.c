@@ -121,7 +121,7 @@ static void print_peak_heading(const struct picture *picture, size_t count) {
     if (picture->program != NULL) {
         const struct step_view view = view_step(picture->program, (size_t)picture->peak_time);
         printf("\nThe peak is in group %zu, from step %" PRIu64 " (%s)", view.step->group,
-               picture->peak_time, view.operator_name);
+               picture->peak_time, printable(view.operator_name).text);
     } else {
         printf("\nThe peak is at time %" PRIu64, picture->peak_time);
     }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "encoding.h"
+#include "foreign.h"
 #include "report.h"
 
 enum {
@@ -54,17 +55,15 @@ static bool looks_like_problem(const struct contents *sample) {
     // The model loader explains these, which stand in for a model that was not downloaded.
     const char *text = (const char *)sample->bytes;
     return sample->size > 0 && text[strspn(text, " \t\r\n")] != '<' &&
-           !starts_with(sample, "version https://git-lfs");
-}
-
-static bool is_named_as_model(const char *path) {
-    const char *ending = strrchr(path, '.');
-    return ending != NULL && (strcmp(ending, ".tflite") == 0 || strcmp(ending, ".circle") == 0);
+           name_failed_download(sample) == NULL;
 }
 
 bool is_problem_file(const char *path) {
-    if (is_named_as_model(path)) {
+    if (model_format_of(path) != NULL) {
         return false;
+    }
+    if ((has_extension(path, "csv") || has_extension(path, "json")) && !is_folder(path)) {
+        return true;
     }
     struct stat status;
     if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
@@ -82,23 +81,28 @@ bool is_problem_file(const char *path) {
 
 static bool read_text(struct problem_file *file) {
     struct contents contents;
-    const bool was_read = read_file(file->path, &contents);
-    if (was_read && is_utf8(&contents)) {
+    if (!read_file(file->path, &contents)) {
+        free(contents.bytes);
+        return false;
+    }
+    const char *download = name_failed_download(&contents);
+    if (download == NULL && is_utf8(&contents)) {
         file->text = (char *)contents.bytes;
         return true;
     }
-    file->text = was_read ? convert_to_utf8(&contents) : NULL;
+    file->text = download == NULL ? convert_to_utf8(&contents) : NULL;
     free(contents.bytes);
-    return was_read &&
-           (file->text != NULL ||
-            FAIL("%s: expected a planning problem in UTF-8, UTF-16 or Windows-1252, found binary "
-                 "data or another encoding",
-                 file->path));
+    return file->text != NULL ||
+           FAIL("%s: expected a planning problem in UTF-8, UTF-16 or Windows-1252, found %s",
+                file->path, download != NULL ? download : "binary data or another encoding");
 }
 
 static bool read_either_form(const struct arguments *arguments, struct problem_file *file) {
     const char *start = skip_byte_order_mark(file->text);
-    if (start[strspn(start, " \t\r\n")] != '{') {
+    // A comment before the brace is then refused as the mistake that it is.
+    const bool is_json = start[strspn(start, " \t\r\n")] == '{' ||
+                         (has_extension(file->path, "json") && strchr(start, '{') != NULL);
+    if (!is_json) {
         return read_csv_problem(&arguments->problem, file);
     }
 #ifdef HAVE_CJSON

@@ -21,7 +21,8 @@ struct phrase operators_phrase(const tarsia_program *program, const tarsia_step 
     for (size_t index = 0; index < step->nodes.count; index++) {
         const tarsia_node *node =
             tarsia_graph_node(tarsia_program_graph(program), step->nodes.ids[index]);
-        phrase_append(&phrase, "%s%s", index == 0 ? "" : " + ", node->operator_name);
+        phrase_append(&phrase, "%s%s", index == 0 ? "" : " + ",
+                      printable(node->operator_name).text);
     }
     return phrase;
 }

@@ -12,8 +12,13 @@
 // ---- Messages ----
 
 // Programs from before nnfw_get_last_error_message have only stderr to tell what went wrong.
+// A package's settings may hold any bytes, so only printable ASCII is shown.
 static void print_line(const char *text) {
-    fprintf(stderr, "tarsia: %s\n", text);
+    char line[TARSIA_ERROR_CAPACITY] = "";
+    for (size_t index = 0; index + 1 < sizeof(line) && text[index] != '\0'; index++) {
+        line[index] = (char)(text[index] >= ' ' && text[index] <= '~' ? text[index] : '?');
+    }
+    fprintf(stderr, "tarsia: %s\n", line);
 }
 
 void session_complain(nnfw_session *session, const char *format, ...) {

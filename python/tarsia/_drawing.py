@@ -6,6 +6,8 @@ import html
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from tarsia._text import printable
+
 if TYPE_CHECKING:
     from tarsia.plans import Buffer
 
@@ -52,5 +54,4 @@ def draw(buffers: Sequence[Buffer], arena_bytes: int, bound_bytes: int) -> str:
 
 
 def _as_text(name: str) -> str:
-    """Names come from files, and XML allows no control characters even if they are escaped."""
-    return html.escape("".join(letter if letter.isprintable() else "?" for letter in name))
+    return html.escape(printable(name))

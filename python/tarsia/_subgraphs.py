@@ -114,7 +114,7 @@ class Subgraph:
         array, target = np.asarray(value), self.data(index)
         if array.dtype.type != target.dtype.type or array.shape != target.shape:
             raise ValueError(
-                f"input {index} ({self.tensors[index].name}): expected "
+                f"input {index} ({self.tensors[index].name!r}): expected "
                 f"{target.dtype}{list(target.shape)}, found {array.dtype}{list(array.shape)}"
             )
         if target.flags.writeable:

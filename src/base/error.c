@@ -6,8 +6,30 @@
 
 static const char ellipsis[] = "...";
 
-// Writes from `offset` on. Names come from untrusted files and end up on terminals, so control
-// characters are replaced; a message that does not fit ends in an ellipsis.
+// The length of the UTF-8 character at `text`, or 0 if there is none or a terminal might act on it.
+static size_t printable_length(const unsigned char *text) {
+    static const uint32_t smallest[] = {0, 0, 0xA0, 0x800, 0x10000};
+    if (text[0] < 0xC0 || text[0] > 0xF4) {
+        return text[0] >= ' ' && text[0] <= '~';
+    }
+    const size_t length = 2U + (text[0] >= 0xE0) + (text[0] >= 0xF0);
+    uint32_t character = text[0] & (0x7FU >> length);
+    for (size_t index = 1; index < length; index++) {
+        if ((text[index] & 0xC0U) != 0x80) {
+            return 0;
+        }
+        character = character << 6 | (text[index] & 0x3FU);
+    }
+    const bool is_surrogate = character >= 0xD800 && character <= 0xDFFF;
+    const bool moves_text = (character >= 0x2028 && character <= 0x202E) ||
+                            (character >= 0x2066 && character <= 0x2069);
+    return character < smallest[length] || character > 0x10FFFF || is_surrogate || moves_text
+               ? 0
+               : length;
+}
+
+// Writes from `offset` on. Names come from untrusted files and end up on terminals and in logs, so
+// a message is made printable UTF-8; one that does not fit ends in an ellipsis.
 PRINTF_LIKE(3, 0)
 static void write_message(tarsia_error *error, size_t offset, const char *format,
                           va_list arguments) {
@@ -19,10 +41,12 @@ static void write_message(tarsia_error *error, size_t offset, const char *format
         char *tail = error->message + sizeof(error->message) - sizeof(ellipsis);
         memcpy(tail, ellipsis, sizeof(ellipsis));
     }
-    for (char *character = error->message + offset; *character != '\0'; character++) {
-        if ((unsigned char)*character < ' ' || *character == '\x7f') {
-            *character = '?';
+    for (char *next = error->message; *next != '\0';) {
+        const size_t printable = printable_length((const unsigned char *)next);
+        if (printable == 0) {
+            *next++ = '?';
         }
+        next += printable;
     }
 }
 

@@ -59,7 +59,7 @@ def build_table(builder, fields):
     """Fields by number: a byte, a uint32, a string, a float array, a table, or a list of tables."""
 
     def build(value):
-        if isinstance(value, str):
+        if isinstance(value, str | bytes):
             return builder.CreateString(value)
         if isinstance(value, np.ndarray):
             return builder.CreateNumpyVector(value)

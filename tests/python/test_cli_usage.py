@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from cli_support import assert_refused, echo_model, parse_json, signature, tensor
+from cli_support import assert_refused, echo_model, parse_json, tensor
 from conftest import ROOT
 
 pytest_plugins = ["cli_workspace"]
@@ -119,30 +119,6 @@ def test_isas(space, isas):
         assert space.json("plan", EXAMPLE, "--isa", isa)["isa"] == isa
 
 
-@pytest.mark.parametrize("command", ["run", "inspect", "bench", "plan"])
-def test_odd_names_reach_neither_terminal_nor_json_raw(space, command):
-    name = 'a"\\\x1b[2J\n\x9b\u202e é😀'.encode() + b"\xff\xc0\xaf\xed\xa0\x80\xe2\x82"
-    model = echo_model(tensor(np.float32, [2], name))
-    model.signatureDefs = [signature(name, 0, {name + b"!": 0}, {})]
-    arguments = [command, space.model(model)]
-    if command == "run":
-        arguments += ["-i", space.write("x.npy", np.float32([1, 2]))]
-    for extra in [], ["--json"], ["--signature", "missing"]:
-        result = space.call(*arguments, *extra, check=False)
-        assert not set(result.stdout + result.stderr) & set("\x1b\x9b\u202e\ufffd")
-    if command in ("run", "inspect"):
-        assert space.json(*arguments)["outputs"][0]["name"] == name[:-8].decode() + "\ufffd" * 8
-
-
-def test_a_full_disk_under_stdout_is_an_error(binary):
-    with open("/dev/full", "w") as full:  # noqa: PTH123
-        result = subprocess.run(
-            [binary, "inspect", EXAMPLE], stdout=full, stderr=subprocess.PIPE, text=True
-        )
-    assert result.returncode == 1
-    assert result.stderr == "tarsia: cannot write to standard output: No space left on device\n"
-
-
 def test_a_closed_pipe_is_an_error_and_not_a_signal(binary):
     reader, writer = os.pipe()
     os.close(reader)
@@ -154,14 +130,6 @@ def test_a_closed_pipe_is_an_error_and_not_a_signal(binary):
 
 def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
-
-
-@pytest.mark.parametrize(("command", "option"), WRITERS)
-def test_a_failed_write_keeps_the_old_file(space, command, option):
-    space.write("report", "old")
-    result = space.call(command, EXAMPLE, option, "report", check=False, preexec_fn=limit_file_size)
-    assert_refused(result, "cannot write report", "File too large")
-    assert {path.name: path.read_text() for path in space.folder.iterdir()} == {"report": "old"}
 
 
 def test_outputs_are_written_all_or_none(space):

@@ -7,6 +7,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from tarsia._text import printable
 from tarsia.versus.comparison import NoPeerError, Request, compare
 from tarsia.versus.inputs import Shape
 from tarsia.versus.report import Report, lines
@@ -70,7 +71,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def show(report: Report, *, as_json: bool) -> None:
-    print(json.dumps(asdict(report), indent=2) if as_json else "\n".join(lines(report)))
+    text = "\n".join(map(printable, lines(report)))
+    print(json.dumps(asdict(report), indent=2) if as_json else text)
 
 
 def main() -> None:
@@ -86,7 +88,7 @@ def main() -> None:
     try:
         report = compare(request)
     except (MemoryError, NoPeerError, OSError, ValueError) as error:
-        sys.exit(f"tarsia.versus: {error}")
+        sys.exit(f"tarsia.versus: {printable(str(error))}")
     show(report, as_json=arguments.json)
 
 
