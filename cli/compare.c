@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "arrays.h"
 #include "commands.h"
 #include "elements.h"
 #include "inputs.h"
@@ -72,33 +73,30 @@ static bool run_side(struct side *side) {
 // ---- The side that reads the files ----
 
 // Gives an array's type and shape, if the file can be read twice. Any other stays opaque.
-static bool peek_array(const char *text, tarsia_tensor *tensor) {
+static bool peek_array(const char *text, struct npy_array *array) {
     struct stat status;
     const char *equals = strchr(text, '=');
     const char *path = equals == NULL || stat(text, &status) == 0 ? text : equals + 1;
     struct contents file = {0};
-    struct npy_array array = {0};
+    *array = (struct npy_array){0};
     const bool done =
         stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (read_file(path, &file) && (!starts_with(&file, NPY_MAGIC) || npy_parse(&file, &array)));
-    *tensor = (tarsia_tensor){.type = array.type, .shape = array.shape};
+        (read_file(path, &file) && (!starts_with(&file, NPY_MAGIC) || npy_parse(&file, array)));
+    array->data = NULL;
     free(file.bytes);
     return done;
 }
 
-static bool has_input_for(const struct entry *entry, const tarsia_tensor *array) {
-    for (size_t index = 0; index < entry->input_count; index++) {
+// 0 if no input takes the array, 1 if one does once it is converted, and 2 if one does as it is.
+static int fit_of(const struct entry *entry, const struct npy_array *array) {
+    int best = 0;
+    for (size_t index = 0; best < 2 && index < entry->input_count; index++) {
         const tarsia_tensor *input = entry_input(entry, index);
-        bool fits = input->type == array->type && input->shape.rank == array->shape.rank;
-        for (int32_t axis = 0; fits && axis < input->shape.rank; axis++) {
-            fits = is_dynamic(input->dynamic_axes, axis) ||
-                   input->shape.dimensions[axis] == array->shape.dimensions[axis];
-        }
-        if (fits) {
-            return true;
+        if (array_suits(array, input, input->dynamic_axes)) {
+            best = input->type == array->type && input->shape.rank == array->shape.rank ? 2 : 1;
         }
     }
-    return false;
+    return best;
 }
 
 static bool has_input_named(const struct entry *entry, const char *text) {
@@ -127,12 +125,12 @@ static bool choose_leader(const struct side *sides, size_t *leader) {
             *leader = has_input_named(first, text) ? BASELINE : CANDIDATE;
             break;
         }
-        tarsia_tensor array;
+        struct npy_array array;
         if (!peek_array(text, &array)) {
             return false;
         }
-        if (has_input_for(first, &array) != has_input_for(second, &array)) {
-            *leader = has_input_for(first, &array) ? BASELINE : CANDIDATE;
+        if (fit_of(first, &array) != fit_of(second, &array)) {
+            *leader = fit_of(first, &array) > fit_of(second, &array) ? BASELINE : CANDIDATE;
             break;
         }
     }

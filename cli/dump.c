@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "foreign.h"
 #include "json.h"
 #include "npy.h"
 #include "recording.h"
@@ -104,7 +105,7 @@ static bool read_values(const char *folder, const char *name, struct recording *
     struct npy_array array;
     const bool done = read_file(path, &file) &&
                       (starts_with(&file, NPY_MAGIC) ||
-                       FAIL("%s: expected a .npy array, found another kind of file", path)) &&
+                       FAIL("%s: expected a .npy array, found %s", path, name_foreign(&file))) &&
                       npy_parse(&file, &array);
     if (done) {
         tensor->type = array.type;

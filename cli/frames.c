@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arrays.h"
 #include "elements.h"
 
 enum {
@@ -26,7 +27,8 @@ bool holds_frames(const struct input *input, const tarsia_tensor *tensor) {
         return input->file.size != tarsia_tensor_bytes(tensor);
     }
     if (input->kind == INPUT_ARRAY) {
-        return !ends_alike(&input->array.shape, 0, &tensor->shape, 0);
+        const tarsia_shape shape = array_shape_for(&input->array.shape, tensor);
+        return !ends_alike(&shape, 0, &tensor->shape, 0);
     }
     return input->kind == INPUT_SOUND;
 }
@@ -70,10 +72,13 @@ static bool open_array(const struct npy_array *array, int32_t hop, struct frames
     const tarsia_shape whole = without_unit_axes(&array->shape);
     const bool is_stack = ends_alike(&whole, 1, &frame, 0);
     const bool is_series = frame.rank == 0 ? whole.rank == 0 : ends_alike(&whole, 1, &frame, 1);
-    if (array->type != tensor->type || (!is_stack && !is_series)) {
+    // A pipe's bytes go to the input as they come.
+    const bool has_type =
+        frames->pipe == NULL ? array_type_suits(array->type, tensor) : array->type == tensor->type;
+    if (!has_type || (!is_stack && !is_series)) {
         return FAIL("%s: wrong %s for input '%s': expected frames of %s, stacked or end to end, "
                     "found %s %s",
-                    frames->path, array->type == tensor->type ? "shape" : "type", tensor->name,
+                    frames->path, has_type ? "shape" : "type", tensor->name,
                     tensor_phrase(tensor).text, tarsia_type_name(array->type),
                     shape_phrase(&array->shape, 0).text);
     }
@@ -83,12 +88,12 @@ static bool open_array(const struct npy_array *array, int32_t hop, struct frames
             note("%s: --hop does not apply to frames that are already cut", frames->path);
         }
     }
-    if (frames->pipe == NULL) {
-        frames->size = tarsia_shape_elements(&array->shape) * tarsia_type_bytes(array->type);
-        frames->bytes = allocate(frames->size, 1);
-        npy_copy(array, frames->bytes);
+    if (frames->pipe != NULL) {
+        return true;
     }
-    return true;
+    frames->size = tarsia_shape_elements(&array->shape) * tarsia_type_bytes(tensor->type);
+    frames->bytes = allocate(frames->size, 1);
+    return array_copy(frames->path, array, tensor, frames->bytes);
 }
 
 // A flat input has a waveform's shape whatever it wants, but may give itself away.
@@ -149,7 +154,7 @@ bool frames_open(const struct entry *entry, size_t index, const struct input *in
                     (int)rows, tensor->name, (int)hop);
     }
     frames->hop_bytes = frames->frame_bytes / (size_t)rows * (size_t)(hop == 0 ? rows : hop);
-    frames->frame = allocate(frames->frame_bytes, 1);
+    frames->frame = allocate(frames->frame_bytes + 1, 1);
     if (input->kind == INPUT_ARRAY) {
         return open_array(&input->array, hop, frames);
     }
@@ -157,11 +162,12 @@ bool frames_open(const struct entry *entry, size_t index, const struct input *in
         const struct sound_input sound = sound_input_of(entry, index, input);
         return open_sound(&sound, frames);
     }
-    if (frames->pipe == NULL) {
-        frames->size = input->file.size;
-        frames->bytes = memcpy(allocate(frames->size, 1), input->file.bytes, frames->size);
+    if (frames->pipe != NULL) {
+        return true;
     }
-    return true;
+    frames->size = input->file.size;
+    frames->bytes = memcpy(allocate(frames->size, 1), input->file.bytes, frames->size);
+    return check_downloaded(&input->file);
 }
 
 void frames_close(struct frames *frames) {
@@ -193,11 +199,18 @@ static size_t take_bytes(struct frames *frames, size_t start) {
     return end;
 }
 
+// The first frame is all that can be seen of raw data that is piped from a failed download.
+static bool check_pipe(const struct frames *frames, size_t size) {
+    const bool starts_raw = frames->count == 0 && !frames->is_sound && !frames->pipe->is_array;
+    return pipe_check() &&
+           (!starts_raw || check_downloaded(&(struct contents){frames->path, frames->frame, size}));
+}
+
 bool frames_next(struct frames *frames) {
     const size_t start = frames->count == 0 ? 0 : frames->frame_bytes - frames->hop_bytes;
     memmove(frames->frame, frames->frame + frames->hop_bytes, start);
     const size_t end = take_bytes(frames, start);
-    if (frames->pipe != NULL && !pipe_check()) {
+    if (frames->pipe != NULL && !check_pipe(frames, end)) {
         return false;
     }
     const size_t width = tarsia_type_bytes(frames->tensor->type);

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arrays.h"
 #include "elements.h"
+#include "foreign.h"
 
 // ---- Reading ----
 
@@ -23,16 +25,6 @@ static bool assign_paths(const struct entry *entry, struct input *inputs) {
 // Raw data may start with any bytes, so it alone is recognised by its name.
 static bool has_raw_extension(const char *path) {
     return has_extension(path, "bin") || has_extension(path, "raw");
-}
-
-static const char *describe_foreign(const struct contents *file) {
-    if (file->size == 0) {
-        return "an empty file";
-    }
-    if (starts_with(file, "PK\3\4")) {
-        return "a zip archive, such as a .npz file; save one array with numpy.save";
-    }
-    return "another kind of file";
 }
 
 static bool is_number(const char *text, double *number) {
@@ -68,22 +60,7 @@ bool input_read_file(struct input *input) {
     }
     return FAIL("%s: expected a .npy array, a JPEG, PNG or BMP image, a WAV sound, or raw data "
                 "named .bin, found %s",
-                file->path, describe_foreign(file));
-}
-
-static bool check_array(const struct input *input, const tarsia_tensor *tensor,
-                        uint32_t dynamic_axes) {
-    const struct npy_array *array = &input->array;
-    bool fits = array->type == tensor->type && array->shape.rank == tensor->shape.rank;
-    for (int32_t axis = 0; fits && axis < array->shape.rank; axis++) {
-        fits = is_dynamic(dynamic_axes, axis) ||
-               array->shape.dimensions[axis] == tensor->shape.dimensions[axis];
-    }
-    return fits ||
-           FAIL("%s: wrong %s for input '%s': expected %s %s, found %s %s", input->file.path,
-                array->type == tensor->type ? "shape" : "type", tensor->name,
-                tarsia_type_name(tensor->type), shape_phrase(&tensor->shape, dynamic_axes).text,
-                tarsia_type_name(array->type), shape_phrase(&array->shape, 0).text);
+                file->path, name_foreign(file));
 }
 
 // Damaged metadata states no rate, which the input's note then says.
@@ -116,10 +93,10 @@ bool input_take_shape(struct entry *entry, size_t index, const struct input *inp
     }
     shape = shape_in_form(&shape, view->form);
     if (input->kind == INPUT_ARRAY) {
-        if (!check_array(input, tensor, tensor->dynamic_axes)) {
+        if (!array_check(input->file.path, &input->array, tensor, tensor->dynamic_axes)) {
             return false;
         }
-        shape = input->array.shape;
+        shape = array_shape_for(&input->array.shape, tensor);
     }
     entry_set_shape(entry, index, &shape);
     return true;
@@ -194,16 +171,31 @@ static bool fill_number(const struct input *input, const tarsia_tensor *tensor, 
     return true;
 }
 
+bool check_downloaded(const struct contents *file) {
+    const char *download = name_failed_download(file);
+    return download == NULL || FAIL("%s: expected raw data, found %s", file->path, download);
+}
+
 static bool fill_raw(const struct contents *file, const tarsia_tensor *tensor, void *data) {
     const size_t bytes = tarsia_tensor_bytes(tensor);
     if (file->size != bytes) {
-        return FAIL("%s: wrong size for input '%s': expected %zu bytes for %s, found %zu",
+        return check_downloaded(file) &&
+               FAIL("%s: wrong size for input '%s': expected %zu bytes for %s, found %zu",
                     file->path, tensor->name, bytes, tensor_phrase(tensor).text, file->size);
     }
     if (bytes > 0) {
         memcpy(data, file->bytes, bytes);
     }
     return true;
+}
+
+static bool fill_array(const struct input *input, const tarsia_tensor *tensor, void *data) {
+    const char *path = input->file.path;
+    if (input->array.shape.rank != tensor->shape.rank) {
+        note("%s: taken as a batch of one", path);
+    }
+    return array_check(path, &input->array, tensor, 0) &&
+           array_copy(path, &input->array, tensor, data);
 }
 
 static bool fill_media(const struct entry *entry, size_t index, const struct input *input,
@@ -252,11 +244,7 @@ bool input_fill(const struct entry *entry, size_t index, const struct input *inp
         fill_seeded(tensor, index + 1, data);
         return true;
     }
-    if (!check_array(input, tensor, 0)) {
-        return false;
-    }
-    npy_copy(&input->array, data);
-    return true;
+    return fill_array(input, tensor, data);
 }
 
 bool inputs_fill(const struct entry *entry, const struct input *inputs, tarsia_session *session) {

@@ -42,6 +42,9 @@ bool input_take_shape(struct entry *entry, size_t index, const struct input *inp
 // The other part, which reads and decodes the file.
 bool input_read_file(struct input *input);
 
+// For raw data that no exact size vouches for: refuses what a failed download leaves.
+bool check_downloaded(const struct contents *file);
+
 // With the rate that the arguments or the model state.
 struct sound_input sound_input_of(const struct entry *entry, size_t index,
                                   const struct input *input);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "csv.h"
+#include "foreign.h"
 
 // Doubles hold every whole number below this.
 static const uint64_t exact_limit = UINT64_C(1) << 53;
@@ -20,6 +21,10 @@ bool parse_json(const char *path, const char *text, struct json_place *root) {
     *root = (struct json_place){.name = path, .value = cJSON_ParseWithOpts(text, &end, true)};
     if (root->value != NULL) {
         return true;
+    }
+    const struct contents file = {path, (unsigned char *)text, strlen(text)};
+    if (name_failed_download(&file) != NULL) {
+        return FAIL("%s: expected JSON, found %s", path, name_failed_download(&file));
     }
     size_t line = 1;
     const char *line_start = text;

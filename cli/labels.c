@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "encoding.h"
+#include "foreign.h"
 #include "report.h"
 #include "text.h"
 
@@ -93,6 +94,10 @@ const char *labels_parse(const struct contents *file, struct labels *labels) {
     *labels = (struct labels){.path = file->path, .text = convert_to_utf8(file)};
     if (labels->text == NULL) {
         return "binary data, or text in an unknown encoding";
+    }
+    const char *download = name_failed_download(file);
+    if (download != NULL) {
+        return download;
     }
     split_lines(labels);
     if (labels->count == 0) {

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "chance.h"
+#include "foreign.h"
 #include "names.h"
 #include "report.h"
 #include "text.h"
@@ -169,11 +170,10 @@ const char *photos_number_by(struct photos *photos, const char *const *names, si
 bool photo_decode(const struct photo *photo, struct image *image) {
     *image = (struct image){0};
     struct contents file;
-    const bool done =
-        read_file(photo->path, &file) &&
-        (is_image(&file) || FAIL("%s: expected a JPEG, PNG or BMP image, found %s", photo->path,
-                                 file.size == 0 ? "an empty file" : "another kind of file")) &&
-        image_decode(&file, image);
+    const bool done = read_file(photo->path, &file) &&
+                      (is_image(&file) || FAIL("%s: expected a JPEG, PNG or BMP image, found %s",
+                                               photo->path, name_foreign(&file))) &&
+                      image_decode(&file, image);
     free(file.bytes);
     return done;
 }

@@ -12,6 +12,7 @@
 #endif
 
 #include "elements.h"
+#include "foreign.h"
 #include "image.h"
 #include "report.h"
 #include "text.h"
@@ -149,24 +150,17 @@ static bool parse_idx(const struct contents *start, struct npy_array *array) {
     return true;
 }
 
-static const char *describe_foreign(const struct contents *start) {
-    if (start->size == 0) {
-        return "an empty file";
-    }
-    if (starts_with(start, "PK\3\4")) {
-        return "a zip archive, such as a .npz file; save each array with numpy.save";
-    }
-    return is_image(start) ? "one image; give a folder with a sub-folder of images for each class"
-                           : "another kind of file";
-}
-
 static bool parse_start(const struct contents *start, struct npy_array *array) {
     if (starts_with(start, NPY_MAGIC)) {
         return npy_parse_header(start, true, array);
     }
-    return is_idx(start) ? parse_idx(start, array)
-                         : FAIL("%s: expected a .npy or IDX array, found %s", start->path,
-                                describe_foreign(start));
+    if (is_idx(start)) {
+        return parse_idx(start, array);
+    }
+    return FAIL("%s: expected a .npy or IDX array, found %s", start->path,
+                is_image(start)
+                    ? "one image; give a folder with a sub-folder of images for each class"
+                    : name_foreign(start));
 }
 
 static bool take_array(struct sample_file *file, const struct npy_array *array, uint64_t size) {

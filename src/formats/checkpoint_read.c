@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/checkpoint.h"
+#include "formats/foreign.h"
 #include "formats/stream.h"
 #include "graph/shape.h"
 
@@ -44,7 +45,7 @@ static tarsia_status check_size(struct mapped_file file, tarsia_error *error) {
     if (file.size == 0 ||
         memcmp(file.bytes, CHECKPOINT_MAGIC, min_size(file.size, sizeof(header.magic))) != 0) {
         return FAIL(error, TARSIA_INVALID_MODEL, "expected a checkpoint, found %s",
-                    file.size == 0 ? "an empty file" : "another kind of file");
+                    describe_foreign(file.bytes, file.size, "another kind of file"));
     }
     if (file.size < sizeof(header) + sizeof(uint32_t)) {
         return FAIL(error, TARSIA_INVALID_MODEL,

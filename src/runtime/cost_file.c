@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/platform.h"
+#include "formats/foreign.h"
 #include "formats/package/json.h"
 
 enum {
@@ -115,9 +116,11 @@ static tarsia_status parse(const struct mapped_file *file, struct region *tempor
     if (text == NULL) {
         return FAIL_OUT_OF_MEMORY(error);
     }
-    if (file->size == 0 || strlen(text) != file->size) {
-        return FAIL(error, TARSIA_INVALID_ARGUMENT, "expected JSON in UTF-8, found %s",
-                    file->size == 0 ? "an empty file" : "zero bytes, as in UTF-16 or binary data");
+    if (file->size == 0 || strlen(text) != file->size ||
+        describe_failed_download(file->bytes, file->size) != NULL) {
+        return FAIL(
+            error, TARSIA_INVALID_ARGUMENT, "expected JSON in UTF-8, found %s",
+            describe_foreign(file->bytes, file->size, "zero bytes, as in UTF-16 or binary data"));
     }
     return json_parse(text, TARSIA_INVALID_ARGUMENT, root, error);
 }

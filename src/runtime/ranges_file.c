@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/foreign.h"
 #include "runtime/model.h"
 #include "runtime/ranges.h"
 
@@ -84,8 +85,9 @@ static tarsia_status read_ranges(tarsia_ranges *ranges, struct mapped_file file,
     uint32_t crc = 0;
     if (file.size < sizeof(header) + sizeof(crc) ||
         memcmp(file.bytes, RANGES_MAGIC, sizeof(header.magic)) != 0) {
-        return FAIL(error, TARSIA_INVALID_ARGUMENT,
-                    "expected a file of ranges, found another kind, or one that is cut short");
+        return FAIL(
+            error, TARSIA_INVALID_ARGUMENT, "expected a file of ranges, found %s",
+            describe_foreign(file.bytes, file.size, "another kind, or one that is cut short"));
     }
     memcpy(&header, file.bytes, sizeof(header));
     const size_t checked_bytes = file.size - sizeof(crc);

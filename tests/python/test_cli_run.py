@@ -66,7 +66,7 @@ HEADER = "{'descr': '<f4', 'fortran_order': False, 'shape': %s}"
     [
         (np.zeros((3, 2), np.float32), "expected float32 2x3, found float32 3x2"),
         (np.zeros((1, 2, 3), np.float32), "wrong shape"),
-        (np.zeros((2, 3)), "wrong type for input 'x': expected float32 2x3, found float64 2x3"),
+        (np.zeros((2, 3), "i4"), "wrong type for input 'x': expected float32 2x3, found int32 2x3"),
         (np.zeros((2, 3), np.complex64), "expected float32 2x3, found complex64 2x3"),
         (np.zeros(2, "f4,f4"), "records"),
         (np.array(["text"]), "'<U4'"),

@@ -1,5 +1,6 @@
 // Finds a tensor's bytes in another file, which must lie within the model's folder.
 #include "base/error.h"
+#include "formats/foreign.h"
 #include "formats/onnx/importer.h"
 
 static struct span entry_of(struct span tensor, const char *key) {
@@ -81,7 +82,10 @@ static tarsia_status open_file(struct importer *importer, struct span location,
     *importer->files = file;
     *opened = file;
     add_data_file(importer, file);
-    return TARSIA_OK;
+    const char *download = describe_failed_download(file->mapping.bytes, file->mapping.size);
+    return download == NULL
+               ? TARSIA_OK
+               : FAIL(error, TARSIA_INVALID_MODEL, "expected weights, found %s", download);
 }
 
 struct span read_external_data(struct importer *importer, struct span tensor, size_t size) {

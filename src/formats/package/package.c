@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/custom.h"
+#include "formats/foreign.h"
 #include "formats/formats.h"
 #include "formats/package/config.h"
 #include "formats/package/pipeline.h"
@@ -41,6 +42,11 @@ static tarsia_status copy_text(struct reader *reader, const struct package_file 
     if (size > LARGEST_TEXT_BYTES) {
         return FAIL(reader->error, TARSIA_INVALID_MODEL, "expected at most %d bytes, found %zu",
                     LARGEST_TEXT_BYTES, size);
+    }
+    const char *download = describe_failed_download(file->bytes, size);
+    if (download != NULL) {
+        return FAIL(reader->error, TARSIA_INVALID_MODEL, "expected the file itself, found %s",
+                    download);
     }
     *text = region_copy_text(&reader->temporary, size == 0 ? "" : (const char *)file->bytes, size);
     if (*text == NULL) {
