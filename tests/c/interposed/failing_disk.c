@@ -15,12 +15,14 @@ static bool has_fault(const char *name) {
     return chosen != NULL && strcmp(chosen, name) == 0;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those are reserved
 sighandler_t signal(int number, sighandler_t handler) {
     const struct sigaction action = {.sa_handler = has_fault("killed") ? SIG_DFL : handler};
     struct sigaction former;
     return sigaction(number, &action, &former) == 0 ? former.sa_handler : SIG_ERR;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those are reserved
 int fsync(int descriptor) {
     if (has_fault("late")) {
         errno = ENOSPC;
