@@ -17,7 +17,7 @@
 #   make bench-plans     measure the memory planner; options go in ARGS
 #   make bench-accuracy  train, fine-tune and quantise, and check the exports with LiteRT
 #   make bench-train     compare training with PyTorch; ARGS="--torch-python FILE"
-#   make lint       clang-format, clang-tidy, ESLint, ruff and mypy
+#   make lint       clang-format, clang-tidy, ESLint, ruff, mypy, and the layers of includes
 #   make format     rewrite the sources in the project's format
 #   make docs       rewrite the table in docs/operators.md from the descriptors
 #   make install    under PREFIX
@@ -46,7 +46,7 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors bench-python lint lint-python lint-page \
         test-cortex-m test-options \
-        bench-arm-loops bench-onnx lint-format lint-tidy format docs install deb clean venv
+        bench-arm-loops bench-onnx lint-format lint-layers lint-tidy format docs install deb clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
 .SILENT:
@@ -130,12 +130,15 @@ bench-accuracy: venv all
 bench-train: venv all
 	$(PYTHON) -m bench.train $(ARGS)
 
-lint: lint-python lint-page lint-format lint-tidy
+lint: lint-layers lint-python lint-page lint-format lint-tidy
 
 # A Node.js from outside Debian does not look for Debian's modules unless told.
 lint-page:
 	scripts/install-packages eslint
 	NODE_PATH=/usr/share/nodejs eslint --format unix cli/page
+
+lint-layers: venv
+	$(PYTHON) scripts/check_layers.py
 
 lint-python: venv
 	$(PYTHON) -m ruff check
