@@ -31,7 +31,7 @@ void text_append(struct text *text, const void *characters, size_t length) {
     }
 }
 
-void text_print_list(struct text *text, const char *format, va_list arguments) {
+static void text_print_list(struct text *text, const char *format, va_list arguments) {
     if (text == NULL) {
         return;
     }

@@ -19,7 +19,6 @@ struct text {
 // These do nothing if `text` is NULL.
 void text_append(struct text *text, const void *characters, size_t length);
 void text_print(struct text *text, const char *format, ...) PRINTF_LIKE(2);
-void text_print_list(struct text *text, const char *format, va_list arguments);
 
 void text_release(struct text *text);
 

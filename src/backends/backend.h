@@ -104,6 +104,11 @@ struct backend {
                              tarsia_error *error);
 };
 
+// Asks the backends in turn until one takes the node. The last takes every node.
+tarsia_status kernel_choose(const struct backend *const *backends,
+                            const struct kernel_request *request, struct kernel *kernel,
+                            const char **backend_name, tarsia_error *error);
+
 // Takes every node.
 extern const struct backend reference_backend;
 extern const struct backend cpu_backend;

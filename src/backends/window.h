@@ -47,6 +47,10 @@ static inline size_t range_size(struct range range) {
     return (size_t)(range.end - range.begin);
 }
 
+static inline bool range_contains(struct range range, int32_t position) {
+    return position >= range.begin && position < range.end;
+}
+
 static inline struct range range_intersect(struct range first, struct range second) {
     const int32_t begin = (int32_t)clamp_int(first.begin, second.begin, second.end);
     return (struct range){begin, (int32_t)clamp_int(first.end, begin, second.end)};

@@ -1,3 +1,4 @@
+// platform.h for Linux and other POSIX systems.
 #include "base/platform.h"
 
 #include <dlfcn.h>

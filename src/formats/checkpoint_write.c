@@ -1,3 +1,4 @@
+// Writes a checkpoint as a stream, and allocates nothing.
 #include <string.h>
 
 #include "base/arithmetic.h"

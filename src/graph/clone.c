@@ -1,3 +1,4 @@
+// Copies of a subgraph, which borrow its names and constants.
 #include <string.h>
 
 #include "base/error.h"

@@ -1,3 +1,4 @@
+// Sorts a graph's nodes by their dependencies.
 #ifndef TARSIA_GRAPH_ORDER_H
 #define TARSIA_GRAPH_ORDER_H
 

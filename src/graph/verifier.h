@@ -1,4 +1,4 @@
-// What verify.c shares with verify_control.c.
+// What verify.c shares with check_control.c and infer_control.c.
 #ifndef TARSIA_GRAPH_VERIFIER_H
 #define TARSIA_GRAPH_VERIFIER_H
 

@@ -1,3 +1,4 @@
+// Checks a graph's edges, and infers its shapes by asking each node's descriptor.
 #ifndef TARSIA_GRAPH_VERIFY_H
 #define TARSIA_GRAPH_VERIFY_H
 

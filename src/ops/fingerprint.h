@@ -1,3 +1,4 @@
+// The hash that lsh_projection is defined by.
 #ifndef TARSIA_OPS_FINGERPRINT_H
 #define TARSIA_OPS_FINGERPRINT_H
 

@@ -1,3 +1,4 @@
+// Verifies a plan before it is used.
 #ifndef TARSIA_PLAN_CHECK_H
 #define TARSIA_PLAN_CHECK_H
 

@@ -6,8 +6,10 @@
 // and this many take about 100 MB.
 static const size_t most_links = 1500000;
 
-bool blocks_meet(const struct layout *layout, size_t first, size_t second,
-                 struct neighbour *neighbour) {
+// Whether the blocks must avoid each other. If so, sets the lags of `second` as `first`'s
+// neighbour.
+static bool blocks_meet(const struct layout *layout, size_t first, size_t second,
+                        struct neighbour *neighbour) {
     const struct block *blocks = layout->blocks;
     neighbour->lag = INT64_MIN;
     neighbour->back_lag = INT64_MIN;

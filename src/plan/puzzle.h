@@ -39,11 +39,6 @@ struct puzzle {
 tarsia_status puzzle_make(const struct layout *layout, const uint32_t *blocks, size_t count,
                           struct region *region, struct puzzle *puzzle, tarsia_error *error);
 
-// Whether the blocks must avoid each other. If so, sets the lags of `second` as `first`'s
-// neighbour.
-bool blocks_meet(const struct layout *layout, size_t first, size_t second,
-                 struct neighbour *neighbour);
-
 enum verdict {
     VERDICT_SOLVED,
     VERDICT_IMPOSSIBLE,

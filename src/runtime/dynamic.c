@@ -77,10 +77,8 @@ static tarsia_status choose_kernel(const struct frame *frame, const struct link 
     const struct kernel_request request = {link->descriptor, &kept->call, &settings->target,
                                            &kept->region};
     struct kernel *kernel = &kept->kernel;
-    for (size_t index = 0; kernel->name == NULL; index++) {
-        *kernel = (struct kernel){0};
-        TRY(settings->backends.backends[index]->prepare(&request, kernel, error));
-    }
+    const char *backend_name = NULL;
+    TRY(kernel_choose(settings->backends.backends, &request, kernel, &backend_name, error));
     kept->scratch_stride =
         round_up(kernel_scratch_bytes(kernel, kernel->block_pixels), BLOCK_ALIGNMENT);
     kept->scratch_copies = 1;

@@ -244,6 +244,14 @@ const void *tarsia_model_metadata(const tarsia_model *model, const char *name, s
     return found.bytes;
 }
 
+const tarsia_package_file *tarsia_package_file_at(const tarsia_model *model, size_t index) {
+    return index < model->package.file_count ? &model->package.files[index].description : NULL;
+}
+
+const tarsia_package_setting *tarsia_package_setting_at(const tarsia_model *model, size_t index) {
+    return index < model->package.setting_count ? &model->package.settings[index] : NULL;
+}
+
 tarsia_status model_require_file(const tarsia_model *model, tarsia_error *error) {
     if (format_is_flatbuffer(model->bytes, model->size)) {
         return TARSIA_OK;

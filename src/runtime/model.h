@@ -1,3 +1,4 @@
+// A model: a verified graph, the files that it borrows from, and a cache of packed weights.
 #ifndef TARSIA_RUNTIME_MODEL_H
 #define TARSIA_RUNTIME_MODEL_H
 

@@ -1,8 +1,9 @@
+// A program: one entry point of a model, compiled for its shapes and a target.
 #ifndef TARSIA_RUNTIME_PROGRAM_H
 #define TARSIA_RUNTIME_PROGRAM_H
 
 #include "runtime/frame.h"
-#include "runtime/options.h"
+#include "runtime/settings.h"
 
 // An input's or output's memory, in a session.
 struct user_buffer {

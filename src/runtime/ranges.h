@@ -1,3 +1,4 @@
+// What recording ranges, their file and quantising share.
 #ifndef TARSIA_RUNTIME_RANGES_H
 #define TARSIA_RUNTIME_RANGES_H
 

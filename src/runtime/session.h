@@ -1,3 +1,4 @@
+// A session: the state, memory and threads that programs run with.
 #ifndef TARSIA_RUNTIME_SESSION_H
 #define TARSIA_RUNTIME_SESSION_H
 

@@ -1,10 +1,10 @@
-// The options that a program keeps, so that its session can plan again.
+#include "runtime/settings.h"
+
 #include <string.h>
 
 #include "backends/default.h"
 #include "base/error.h"
 #include "passes/interface.h"
-#include "runtime/options.h"
 
 static const char *backend_names(const tarsia_model *model, const tarsia_options *options) {
     const char *names = options->backends != NULL ? options->backends : model->package.backends;

@@ -1,3 +1,4 @@
+// What the trainer's files share: its plans, its session and its progress.
 #ifndef TARSIA_RUNTIME_TRAINER_H
 #define TARSIA_RUNTIME_TRAINER_H
 

@@ -17,6 +17,15 @@ bool node_is_view(const tarsia_graph *graph, int32_t node) {
            can_share(&graph->tensors[description->outputs.ids[0]]);
 }
 
+bool node_is_serial(const tarsia_graph *graph, int32_t id) {
+    const struct graph_node *node = &graph->nodes[id];
+    const uint32_t changing = TARSIA_TENSOR_STATE | TARSIA_TENSOR_DYNAMIC;
+    return node->is_dynamic || node->descriptor->control != CONTROL_NONE ||
+           (node->descriptor->traits & OPERATOR_IMPURE) != 0 ||
+           any_tensor_has(graph, node->description.inputs, changing) ||
+           any_tensor_has(graph, node->description.outputs, changing);
+}
+
 static void find_roots(struct flow *flow) {
     const tarsia_graph *graph = flow->graph;
     for (int32_t tensor = 0; graph_has_tensor(graph, tensor); tensor++) {

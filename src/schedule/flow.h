@@ -35,6 +35,10 @@ struct flow {
 // Whether the node's output is its input's bytes, so that it needs no step.
 bool node_is_view(const tarsia_graph *graph, int32_t node);
 
+// Whether the node has effects that its tensors do not show, or shapes that only a run knows. It
+// then stays on the host and in its order, as does one with an ordering edge.
+bool node_is_serial(const tarsia_graph *graph, int32_t id);
+
 // Chooses kernels, and joins element-wise nodes to them.
 tarsia_status steps_make(const struct schedule_request *request, struct schedule *schedule,
                          tarsia_error *error);

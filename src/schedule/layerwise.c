@@ -1,3 +1,4 @@
+// The memory that a graph would need if it ran a layer at a time.
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "schedule/schedule.h"

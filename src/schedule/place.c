@@ -2,6 +2,7 @@
 #include "schedule/place.h"
 
 #include "base/error.h"
+#include "schedule/flow.h"
 
 _Static_assert(TARSIA_MAX_BACKENDS <= 8, "a set of backends is a byte");
 
@@ -27,19 +28,13 @@ static bool has_empty_operand(const tarsia_graph *graph, tarsia_id_list tensors)
 
 static void find_ordered_nodes(struct placer *placer) {
     const tarsia_graph *graph = placer->graph;
-    const uint32_t changing = TARSIA_TENSOR_STATE | TARSIA_TENSOR_DYNAMIC;
     for (size_t edge = 0; edge < graph->ordering_count; edge++) {
         placer->is_ordered[graph->orderings[edge].before] = true;
         placer->is_ordered[graph->orderings[edge].after] = true;
     }
     for (int32_t id = 0; graph_has_node(graph, id); id++) {
-        const struct graph_node *node = &graph->nodes[id];
-        if (!node->is_removed) {
-            placer->is_ordered[id] |= node->is_dynamic ||
-                                      node->descriptor->control != CONTROL_NONE ||
-                                      (node->descriptor->traits & OPERATOR_IMPURE) != 0 ||
-                                      any_tensor_has(graph, node->description.inputs, changing) ||
-                                      any_tensor_has(graph, node->description.outputs, changing);
+        if (!graph->nodes[id].is_removed) {
+            placer->is_ordered[id] |= node_is_serial(graph, id);
             placer->has_ordered_nodes |= placer->is_ordered[id];
         }
     }

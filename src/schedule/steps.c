@@ -58,21 +58,18 @@ static tarsia_status ask_backends(const struct schedule_request *request, struct
     const struct kernel_request asked = {member->link.descriptor, member->link.call,
                                          &request->target, graph_region(request->graph)};
     const uint8_t mark = request->graph->nodes[member->link.node].backend;
-    const struct backend *placed[] = {NULL, &reference_backend};
     struct kernel *kernel = &member->link.kernel;
-    if (mark != 0) {
-        const struct roster_entry *entry = &request->roster->backends[mark - 1];
-        member->backend = entry->name;
-        member->plugin = entry->plugin;
-        kernel->name = entry->plugin != NULL ? member->link.descriptor->name : NULL;
-        placed[0] = entry->built_in;
+    if (mark == 0) {
+        return kernel_choose(request->backends, &asked, kernel, &member->backend, error);
     }
-    for (const struct backend *const *backend = mark != 0 ? placed : request->backends;
-         kernel->name == NULL; backend++) {
-        *kernel = (struct kernel){0};
-        member->backend = (*backend)->name;
-        TRY((*backend)->prepare(&asked, kernel, error));
+    const struct roster_entry *entry = &request->roster->backends[mark - 1];
+    if (entry->plugin == NULL) {
+        const struct backend *const placed[] = {entry->built_in, &reference_backend};
+        return kernel_choose(placed, &asked, kernel, &member->backend, error);
     }
+    member->backend = entry->name;
+    member->plugin = entry->plugin;
+    kernel->name = member->link.descriptor->name;
     return TARSIA_OK;
 }
 
@@ -113,13 +110,6 @@ static bool can_fuse(const struct member *member) {
                offload_kind_of(member->link.descriptor) == OFFLOAD_COMPUTE;
     }
     return member->link.kernel.run_window != NULL && !member->is_ordered;
-}
-
-static bool is_serial(const tarsia_graph *graph, const struct member *member) {
-    const struct graph_node *node = &graph->nodes[member->link.node];
-    return member->is_ordered || member->reads_state || node->is_dynamic ||
-           (node->descriptor->traits & OPERATOR_IMPURE) != 0 ||
-           any_tensor_has(graph, node->description.inputs, TARSIA_TENSOR_DYNAMIC);
 }
 
 static int32_t output_of(const struct step_maker *maker, int32_t node) {
@@ -299,7 +289,7 @@ static tarsia_status make_step(const struct step_maker *maker, const struct memb
         *nodes++ = node;
         step->main = is_main(links) ? links : step->main;
         step->description.macs += maker->graph->nodes[node].macs;
-        step->is_serial |= is_serial(maker->graph, &maker->members[node]);
+        step->is_serial |= maker->members[node].is_ordered || node_is_serial(maker->graph, node);
         links++;
     }
     step->description.node = step->main->node;

@@ -1,3 +1,4 @@
+// Puts the nodes of composite operators in place of their calls, so that gradients can pass.
 #ifndef TARSIA_TRAIN_INLINING_H
 #define TARSIA_TRAIN_INLINING_H
 

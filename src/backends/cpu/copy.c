@@ -18,10 +18,6 @@ struct placement_plan {
     uint8_t fill_byte;
 };
 
-static bool contains(struct range range, int32_t position) {
-    return position >= range.begin && position < range.end;
-}
-
 struct row {
     int32_t batch;
     int32_t number;
@@ -95,7 +91,7 @@ static void place_row(const struct kernel_call *call, size_t input, int32_t batc
     const struct window *place = &plan->places[input];
     const struct range channels = range_intersect(place->channels, call->window.channels);
     struct range columns = range_intersect(place->columns, call->window.columns);
-    if (!contains(place->batches, batch) || !contains(place->rows, row)) {
+    if (!range_contains(place->batches, batch) || !range_contains(place->rows, row)) {
         columns.end = columns.begin;
     }
     const struct row output = {batch, row};
@@ -120,7 +116,8 @@ static void place_column(const struct kernel_call *call, size_t input, int32_t b
     const struct image *image = &call->inputs[input];
     const struct range channels = range_intersect(place->channels, call->window.channels);
     struct range rows = range_intersect(place->rows, call->window.rows);
-    while (contains(place->batches, batch) && range_size(channels) != 0 && rows.begin < rows.end) {
+    while (range_contains(place->batches, batch) && range_size(channels) != 0 &&
+           rows.begin < rows.end) {
         const struct range source = {rows.begin - place->rows.begin, rows.end - place->rows.begin};
         const size_t skipped = (size_t)(channels.begin - place->channels.begin);
         struct strip strip =

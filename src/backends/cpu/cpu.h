@@ -104,4 +104,10 @@ enum {
     CACHE_LINE_CHANNELS = 64
 };
 
+// Whether each output position reads only the input position of the same number.
+static inline bool is_pointwise(const struct axis_geometry *axis) {
+    return axis->filter_size == 1 && axis->stride == 1 && axis->pad_before == 0 &&
+           axis->input_size == axis->output_size;
+}
+
 #endif

@@ -213,11 +213,6 @@ static void run(const struct kernel_call *call) {
     }
 }
 
-static bool is_pointwise(const struct axis_geometry *axis) {
-    return axis->filter_size == 1 && axis->stride == 1 && axis->pad_before == 0 &&
-           axis->input_size == axis->output_size;
-}
-
 // Returns the bytes of scratch.
 static size_t plan_blocks(const struct cpu_request *request, struct filter_gradient *gradient) {
     const struct panel_shape panel = gradient->panel;

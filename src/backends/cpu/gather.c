@@ -33,11 +33,6 @@ static size_t most_patched_pixels(const struct gatherer *gatherer, size_t block_
     return min_size(per_row * rows, block_pixels);
 }
 
-static bool is_pointwise(const struct axis_geometry *axis) {
-    return axis->filter_size == 1 && axis->stride == 1 && axis->pad_before == 0 &&
-           axis->input_size == axis->output_size;
-}
-
 void gatherer_finish(struct gatherer *gatherer, bool taps_touch) {
     const struct axis_geometry *rows = &gatherer->geometry.rows;
     const struct axis_geometry *columns = &gatherer->geometry.columns;

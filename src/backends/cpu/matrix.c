@@ -192,7 +192,8 @@ static tarsia_status prepare_product(const struct cpu_request *request,
     return keep_parameters(request, product, sizeof(*product), kernel, error);
 }
 
-struct filter_layout matrix_plain_layout(size_t channels, size_t depth, bool has_channels_last) {
+// Of a filter whose channels are on its first axis, or its last.
+static struct filter_layout plain_layout(size_t channels, size_t depth, bool has_channels_last) {
     return (struct filter_layout){
         .channel_step = has_channels_last ? 1 : depth,
         .depth_step = has_channels_last ? channels : 1,
@@ -217,8 +218,7 @@ tarsia_status prepare_convolution(const struct cpu_request *request, struct kern
         .activation = attributes->activation,
         .is_convolution = true,
     };
-    product.layout =
-        matrix_plain_layout((size_t)product.output.channels, product.depth, is_depthwise);
+    product.layout = plain_layout((size_t)product.output.channels, product.depth, is_depthwise);
     return prepare_product(request, &product, kernel, error);
 }
 
@@ -233,7 +233,7 @@ struct matrix_product matrix_of_rows(const struct cpu_request *request, struct e
         .gatherer.geometry = {pointwise_axis(output.rows), pointwise_axis(output.columns)},
         .gatherer.tap_length = depth,
         .weights = weights_of(request->node),
-        .layout = matrix_plain_layout((size_t)output.channels, depth, has_channels_last),
+        .layout = plain_layout((size_t)output.channels, depth, has_channels_last),
         .groups = 1,
         .depth = depth,
         .output = output,

@@ -76,9 +76,6 @@ enum {
 
 // ---- matrix.c ----
 
-// Of a filter whose channels are on its first axis, or its last.
-struct filter_layout matrix_plain_layout(size_t channels, size_t depth, bool has_channels_last);
-
 // A product of rows of `depth` elements, one for each pixel of `output`.
 struct matrix_product matrix_of_rows(const struct cpu_request *request, struct extent output,
                                      size_t depth, bool has_channels_last);

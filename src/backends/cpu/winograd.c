@@ -167,10 +167,6 @@ static struct corner corner_of(const struct block *block, size_t tile) {
                                WINOGRAD_COLUMNS};
 }
 
-static bool holds(struct range range, int32_t position) {
-    return position >= range.begin && position < range.end;
-}
-
 // Input rows that only outputs outside the window need may not be there, and count as zeros.
 static void spread_tile(const struct block *block, size_t tile) {
     const struct spatial_geometry *geometry = &block->convolution->geometry;
@@ -189,7 +185,7 @@ static void spread_tile(const struct block *block, size_t tile) {
     for (int32_t down = 0; down < WINOGRAD_INPUT_ROWS; down++) {
         const int32_t row = corner.row + down - geometry->rows.pad_before;
         const unsigned char *pixels =
-            holds(needed, row) ? image_row(input, block->batch, row) : NULL;
+            range_contains(needed, row) ? image_row(input, block->batch, row) : NULL;
         for (int32_t along = 0; along < WINOGRAD_INPUT_COLUMNS; along++) {
             const int32_t column = corner.column + along - geometry->columns.pad_before;
             const bool is_inside =
@@ -214,7 +210,7 @@ static void collect_tile(const struct block *block, size_t tile, struct range ch
     for (int32_t down = 0; down < WINOGRAD_ROWS; down++) {
         const int32_t row = corner.row + down;
         unsigned char *pixels =
-            holds(call->window.rows, row)
+            range_contains(call->window.rows, row)
                 ? image_element(&call->output, block->batch, row, call->window.columns.begin,
                                 (size_t)channels.begin * sizeof(float))
                 : NULL;
@@ -222,9 +218,10 @@ static void collect_tile(const struct block *block, size_t tile, struct range ch
             const int32_t column = corner.column + along;
             const size_t offset =
                 (size_t)(column - call->window.columns.begin) * call->output.pixel_stride;
-            outputs.pixels[down][along] = pixels != NULL && holds(call->window.columns, column)
-                                              ? (void *)(pixels + offset)
-                                              : NULL;
+            outputs.pixels[down][along] =
+                pixels != NULL && range_contains(call->window.columns, column)
+                    ? (void *)(pixels + offset)
+                    : NULL;
         }
     }
     block->convolution->transforms->collect(&outputs);

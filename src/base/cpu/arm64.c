@@ -1,3 +1,4 @@
+// cpu.h for AArch64.
 #include "base/cpu.h"
 
 #if defined(__linux__)

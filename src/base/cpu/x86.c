@@ -1,3 +1,4 @@
+// cpu.h for x86-64.
 #include "base/cpu.h"
 
 #include <cpuid.h>

@@ -68,7 +68,8 @@ struct value *converted(struct value *from, tarsia_type type, struct grid grid) 
     return emit_step(&(struct step_request){&operator_quantize, VALUES(from), .outputs = &output});
 }
 
-struct value *remade(const struct step *step, struct values inputs, struct grid grid) {
+// A step like this one, from other inputs and onto a grid.
+static struct value *remade(const struct step *step, struct values inputs, struct grid grid) {
     tarsia_tensor *outputs =
         sketch_allocate(inputs.items[0]->sketch, step->outputs.count, sizeof(*outputs));
     if (outputs == NULL) {

@@ -58,9 +58,6 @@ struct value *layer_on_steps(struct value *real);
 
 tarsia_tensor tensor_on(struct value *near, tarsia_type type, struct grid grid);
 
-// A step like this one, from other inputs and onto a grid.
-struct value *remade(const struct step *step, struct values inputs, struct grid grid);
-
 // The integer form of a convolution or a product with constant weights, and any bias that is added
 // to that. NULL if the value is none, or its operands have no such form.
 struct value *integer_layer(struct value *real, struct grid grid);

@@ -1,3 +1,4 @@
+// Finds the steps of a sketch that are to reach the graph.
 #ifndef TARSIA_FORMATS_SKETCH_NEEDS_H
 #define TARSIA_FORMATS_SKETCH_NEEDS_H
 

@@ -1,5 +1,4 @@
 // Conv, over one to three axes.
-#include "formats/onnx/rows/product.h"
 #include "formats/onnx/rows/rows.h"
 #include "formats/onnx/rows/window.h"
 
@@ -84,8 +83,8 @@ static bool check_groups(struct onnx_node *node, struct value *input, struct val
     return node->sketch->status == TARSIA_OK;
 }
 
-struct value *apply_convolution(struct onnx_node *node, struct value *input, struct value *filter,
-                                struct value *bias) {
+static struct value *apply_convolution(struct onnx_node *node, struct value *input,
+                                       struct value *filter, struct value *bias) {
     struct convolution convolution = {
         .groups = integer_attribute(node, "group", 1), .filter = filter, .bias = bias};
     has_attribute(node, "kernel_shape");

@@ -1,3 +1,4 @@
+// A line for each file of rows. Whoever includes this defines FAMILY.
 FAMILY(arithmetic)
 FAMILY(attention)
 FAMILY(bits)

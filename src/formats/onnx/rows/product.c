@@ -1,9 +1,8 @@
 // Products of matrices. Weights are read in the order that the file has them.
-#include "formats/onnx/rows/product.h"
-
 #include "formats/onnx/rows/rows.h"
 
-struct value *multiply_matrices(struct value *left, struct value *right) {
+// As MatMul.
+static struct value *multiply_matrices(struct value *left, struct value *right) {
     struct value *last = INTEGERS(left, -1);
     struct value *result =
         matrix_product(left->rank == 1 ? unsqueezed(left, INTEGERS(left, 0)) : left,
@@ -21,8 +20,8 @@ static bool is_row_of(const struct value *bias, const struct value *weights) {
            bias->tensor.shape.dimensions[0] == weights->tensor.shape.dimensions[0];
 }
 
-struct value *apply_gemm(struct onnx_node *node, struct value *left, struct value *right,
-                         struct value *bias) {
+static struct value *apply_gemm(struct onnx_node *node, struct value *left, struct value *right,
+                                struct value *bias) {
     const float alpha = real_attribute(node, "alpha", 1);
     const float beta = real_attribute(node, "beta", 1);
     const bool has_rows = integer_attribute(node, "transB", 0) != 0;

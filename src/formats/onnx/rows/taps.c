@@ -33,7 +33,7 @@ struct tap_set taps_around(struct value *coordinates, const struct tap_filter *f
                          : unary(&operator_relu, minus(number_like(distances, 1), distances))};
 }
 
-struct value *clamped_places(struct value *places, struct value *last) {
+static struct value *clamped_places(struct value *places, struct value *last) {
     return binary(&operator_minimum, with_number(&operator_maximum, places, 0), last);
 }
 

@@ -27,7 +27,6 @@ struct tap_set {
 struct tap_set taps_around(struct value *coordinates, const struct tap_filter *filter);
 
 // These take the number of an axis's last pixel, as a real.
-struct value *clamped_places(struct value *places, struct value *last);
 struct value *is_inside(struct value *places, struct value *last);
 // Clamped, as int32. A NaN gives the first pixel.
 struct value *place_indices(struct value *places, struct value *last);
