@@ -100,22 +100,6 @@ bool dataset_reads(const struct dataset *data, const char *path) {
 
 // ---- Arrays ----
 
-static tarsia_shape squeezed(const tarsia_shape *shape) {
-    tarsia_shape result = {0};
-    for (int32_t axis = 0; axis < shape->rank; axis++) {
-        if (shape->dimensions[axis] != 1) {
-            result.dimensions[result.rank++] = shape->dimensions[axis];
-        }
-    }
-    return result;
-}
-
-static bool shapes_agree(const tarsia_shape *one, const tarsia_shape *other) {
-    const tarsia_shape first = squeezed(one);
-    const tarsia_shape second = squeezed(other);
-    return memcmp(&first, &second, sizeof(first)) == 0;
-}
-
 static bool holds_pixels(const struct dataset *data, const struct source *source) {
     const struct image_options *options = &data->entry->arguments->image;
     const tarsia_tensor *input = &source->input;
@@ -132,9 +116,9 @@ static bool bind_source(struct dataset *data, size_t index) {
     const char *path = source->file.path;
     source->has_pixels = holds_pixels(data, source);
     // As in `tarsia run`, a flat input takes an image of just its size.
-    const bool is_flattened = source->has_pixels && squeezed(&input->shape).rank == 1 &&
+    const bool is_flattened = source->has_pixels && without_unit_axes(&input->shape).rank == 1 &&
                               tarsia_shape_elements(found) == tarsia_shape_elements(&input->shape);
-    if (!is_flattened && !shapes_agree(found, &input->shape)) {
+    if (!is_flattened && !have_same_long_axes(found, &input->shape)) {
         return FAIL(
             "%s: sample 0, like all %zu, has the wrong shape for input '%s': expected %s, found %s",
             path, data->count, input->name, shape_phrase(&input->shape, 0).text,
@@ -158,8 +142,8 @@ static bool bind_targets(struct dataset *data) {
     tarsia_shape numbers = *output;
     numbers.rank -= numbers.rank > 0;
     const bool takes_numbers = tarsia_trainer_target(data->trainer)->type == TARSIA_INT32;
-    data->has_class_numbers = data->classes > 1 && shapes_agree(found, &numbers);
-    if (data->has_class_numbers || (!takes_numbers && shapes_agree(found, output))) {
+    data->has_class_numbers = data->classes > 1 && have_same_long_axes(found, &numbers);
+    if (data->has_class_numbers || (!takes_numbers && have_same_long_axes(found, output))) {
         return true;
     }
     struct phrase expected = shape_phrase(takes_numbers ? &numbers : output, 0);

@@ -46,6 +46,12 @@ tarsia_shape without_unit_axes(const tarsia_shape *shape) {
     return result;
 }
 
+bool have_same_long_axes(const tarsia_shape *one, const tarsia_shape *other) {
+    const tarsia_shape first = without_unit_axes(one);
+    const tarsia_shape second = without_unit_axes(other);
+    return memcmp(&first, &second, sizeof(first)) == 0;
+}
+
 bool is_float_type(tarsia_type type) {
     return type == TARSIA_FLOAT16 || type == TARSIA_FLOAT32 || type == TARSIA_FLOAT64 ||
            type == TARSIA_BFLOAT16 || is_complex_type(type);

@@ -11,6 +11,9 @@ static inline bool is_dynamic(uint32_t dynamic_axes, int32_t axis) {
 // Without its axes of length 1.
 tarsia_shape without_unit_axes(const tarsia_shape *shape);
 
+// Whether they differ only by axes of length 1.
+bool have_same_long_axes(const tarsia_shape *one, const tarsia_shape *other);
+
 bool is_float_type(tarsia_type type);
 
 static inline bool is_complex_type(tarsia_type type) {

@@ -24,6 +24,12 @@ static bool choose_signature(struct entry *entry) {
                 names.text[0] == '\0' ? "it has none" : names.text, wanted);
 }
 
+// Reports that entry_find_input found nothing.
+static bool refuse_name(const struct entry *entry, const char *name, size_t length) {
+    return FAIL("%s: expected the name of an input (%s), found '%.*s'", entry->arguments->model,
+                entry_inputs_phrase(entry).text, (int)length, name);
+}
+
 static bool apply_shape(struct entry *entry, const struct shape_argument *argument) {
     size_t index = 0;
     if (argument->name_length > 0) {
@@ -33,7 +39,7 @@ static bool apply_shape(struct entry *entry, const struct shape_argument *argume
                     entry->input_count, entry_inputs_phrase(entry).text, argument->text);
     }
     if (index == NO_INPUT) {
-        return entry_refuse_name(entry, argument->text, argument->name_length);
+        return refuse_name(entry, argument->text, argument->name_length);
     }
     if (entry_has_shape(entry, index)) {
         return FAIL("--shape: expected one shape for input '%s', found two",
@@ -76,29 +82,20 @@ const tarsia_tensor *entry_input(const struct entry *entry, size_t index) {
     return &entry->forms.inputs[index].seen;
 }
 
-static bool is_named(const char *candidate, const char *name, size_t length) {
-    return strncmp(candidate, name, length) == 0 && candidate[length] == '\0';
-}
-
 size_t entry_find_input(const struct entry *entry, const char *name, size_t length) {
     for (size_t index = 0; entry->signature != NULL && index < entry->input_count; index++) {
-        if (is_named(entry->signature->input_names[index], name, length)) {
+        if (is_spelled(entry->signature->input_names[index], name, length)) {
             return index;
         }
     }
     for (size_t index = 0; index < entry->input_count; index++) {
-        if (is_named(entry_input(entry, index)->name, name, length)) {
+        if (is_spelled(entry_input(entry, index)->name, name, length)) {
             return index;
         }
     }
     const bool is_number = length > 0 && strspn(name, "0123456789") == length;
     const unsigned long long number = strtoull(name, NULL, 10);
     return is_number && number < entry->input_count ? (size_t)number : NO_INPUT;
-}
-
-bool entry_refuse_name(const struct entry *entry, const char *name, size_t length) {
-    return FAIL("%s: expected the name of an input (%s), found '%.*s'", entry->arguments->model,
-                entry_inputs_phrase(entry).text, (int)length, name);
 }
 
 struct phrase entry_inputs_phrase(const struct entry *entry) {
@@ -153,7 +150,7 @@ bool entry_assign_around(const struct entry *entry, const char *const *texts, si
         if (index != NO_INPUT) {
             paths[index] = path;
         } else if (strchr(path, '=') != NULL && access(path, F_OK) != 0) {
-            return entry_refuse_name(entry, path, strcspn(path, "="));
+            return refuse_name(entry, path, strcspn(path, "="));
         }
     }
     size_t next = 0;

@@ -35,9 +35,6 @@ const tarsia_tensor *entry_input(const struct entry *entry, size_t index);
 // tensor's name, or its number. NO_INPUT if there is none.
 size_t entry_find_input(const struct entry *entry, const char *name, size_t length);
 
-// Reports that entry_find_input found nothing.
-bool entry_refuse_name(const struct entry *entry, const char *name, size_t length);
-
 // "'image' uint8 1x224x224x3, 'state' float32 ?x64"
 struct phrase entry_inputs_phrase(const struct entry *entry);
 

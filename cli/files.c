@@ -270,3 +270,10 @@ bool check_writable(const char *path) {
     release_signals();
     return done;
 }
+
+bool write_to_stream(void *stream, const char *bytes, size_t length) {
+    if (stream != NULL && ferror(stream) == 0) {
+        fwrite(bytes, 1, length, stream);
+    }
+    return true;
+}

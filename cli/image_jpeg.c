@@ -1,3 +1,4 @@
+// JPEG files, by libjpeg, or a refusal in a build without it.
 #include "image.h"
 #include "report.h"
 

@@ -1,3 +1,4 @@
+// PNG files, by libpng, or a refusal in a build without it.
 #include "image.h"
 #include "report.h"
 

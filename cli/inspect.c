@@ -272,12 +272,6 @@ static void print_json(const struct inspection *inspection) {
 
 // ---- The command ----
 
-// Errors stay on the stream, which reports their cause.
-static bool write_to_stream(void *stream, const char *text, size_t length) {
-    fwrite(text, 1, length, stream);
-    return true;
-}
-
 static bool write_dot(FILE *stream, size_t file, const void *context) {
     (void)file;
     const struct inspection *inspection = context;

@@ -11,12 +11,6 @@ enum {
     SAMPLE_STRIDE = INT32_MAX,
 };
 
-static bool have_same_long_axes(const tarsia_shape *one, const tarsia_shape *other) {
-    const tarsia_shape first = without_unit_axes(one);
-    const tarsia_shape second = without_unit_axes(other);
-    return memcmp(&first, &second, sizeof(first)) == 0;
-}
-
 // Whether moving axis 1 of `first` to the end gives `last`.
 static bool turns_channels_last(const tarsia_shape *first, const tarsia_shape *last,
                                 struct turn *turn) {

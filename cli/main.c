@@ -1,3 +1,4 @@
+// The table of commands, and the choice among them.
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>

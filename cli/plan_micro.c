@@ -14,19 +14,13 @@ struct request {
     tarsia_micro_summary *summary;
 };
 
-// A write error stays on the stream, whose closer names the cause.
-static bool write_bytes(void *stream, const char *bytes, size_t size) {
-    fwrite(bytes, 1, size, stream);
-    return true;
-}
-
 // With no stream, it only fills in the summary.
 static bool write_model(FILE *stream, size_t file, const void *context) {
     (void)file;
     const struct request *request = context;
     tarsia_error error;
     if (!succeeded(tarsia_micro_write_plan(request->model, request->options,
-                                           stream == NULL ? NULL : write_bytes, stream,
+                                           stream == NULL ? NULL : write_to_stream, stream,
                                            request->summary, &error),
                    &error)) {
         return false;

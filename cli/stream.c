@@ -36,17 +36,13 @@ static void interrupt(int number) {
 
 // ---- Carrying ----
 
-static bool is_named(const char *candidate, const char *name, size_t length) {
-    return strncmp(candidate, name, length) == 0 && candidate[length] == '\0';
-}
-
 // As entry_find_input.
 static size_t find_output(const struct entry *entry, const char *name, size_t length) {
     const size_t count = tarsia_graph_outputs(entry->graph).count;
     for (size_t index = 0; index < count; index++) {
-        if (is_named(entry->forms.outputs[index].seen.name, name, length) ||
+        if (is_spelled(entry->forms.outputs[index].seen.name, name, length) ||
             (entry->signature != NULL &&
-             is_named(entry->signature->output_names[index], name, length))) {
+             is_spelled(entry->signature->output_names[index], name, length))) {
             return index;
         }
     }

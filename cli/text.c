@@ -116,6 +116,10 @@ struct phrase count_phrase(uint64_t count) {
     return scaled_phrase((double)count, 1000, units);
 }
 
+bool is_spelled(const char *candidate, const char *name, size_t length) {
+    return strncmp(candidate, name, length) == 0 && candidate[length] == '\0';
+}
+
 const char *plural(size_t count) {
     return count == 1 ? "" : "s";
 }

@@ -41,6 +41,9 @@ struct phrase bytes_phrase(uint64_t bytes);
 // "301 M"
 struct phrase count_phrase(uint64_t count);
 
+// Whether `candidate` is just the first `length` bytes of `name`.
+bool is_spelled(const char *candidate, const char *name, size_t length);
+
 // "s" unless there is exactly one.
 const char *plural(size_t count);
 

@@ -8,14 +8,6 @@
 #include "chance.h"
 #include "training.h"
 
-// A write error stays on the stream, where it is reported with its cause.
-static bool write_to_stream(void *stream, const char *bytes, size_t length) {
-    if (stream != NULL && ferror(stream) == 0) {
-        fwrite(bytes, 1, length, stream);
-    }
-    return true;
-}
-
 static bool is_one_path(const char *one, const char *other) {
     return one != NULL && other != NULL && is_same_place(one, other);
 }

@@ -1,3 +1,4 @@
+// An interpreter's options.
 #include <stdlib.h>
 
 #include "handles.h"
