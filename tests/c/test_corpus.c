@@ -93,9 +93,7 @@ static void the_example_stays_inside_its_memory(void **state) {
 static size_t run_all(const char *pattern, uint64_t macs_limit) {
     glob_t paths = {0};
     if (glob(pattern, 0, NULL, &paths) != 0) {
-        print_message("there are no models at %s\n", pattern);
-        assert_null(getenv("CI"));
-        skip();
+        skip_without(pattern);
     }
     size_t count = 0;
     for (size_t index = 0; index < paths.gl_pathc; index++) {

@@ -26,8 +26,7 @@ static const unsigned char flex_options[] = {
 
 static void require_corpus(void) {
     if (access(CORPUS, R_OK) != 0) {
-        assert_null(getenv("CI"));
-        skip();
+        skip_without(CORPUS);
     }
 }
 

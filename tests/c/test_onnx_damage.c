@@ -46,9 +46,7 @@ static struct file read_model(size_t index) {
     snprintf(path, sizeof(path), PROJECT_FOLDER "/../shared/corpus/models/%s.onnx", names[index]);
     struct mapped_file mapping;
     if (platform_map_file(path, &mapping, NULL) != TARSIA_OK) {
-        print_message("there is no model at %s\n", path);
-        assert_null(getenv("CI"));
-        skip();
+        skip_without(path);
     }
     const struct file file = copy_of(mapping.bytes, mapping.size);
     platform_unmap_file(&mapping);

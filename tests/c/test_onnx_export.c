@@ -7,32 +7,14 @@
 #include "support/check.h"
 #include "support/counting_allocator.h"
 #include "support/random.h"
+#include "support/written.h"
 #include "tarsia/tarsia.h"
 
 enum {
     MUTANTS = 800,
-    MOST_FILE_BYTES = 1 << 16,
     // A changed dimension can ask for gigabytes.
     MOST_TRAINER_BYTES = 1 << 22,
 };
-
-struct file {
-    unsigned char bytes[MOST_FILE_BYTES];
-    size_t size;
-    size_t calls;
-    size_t failing_call; // counted from 1; 0 for none
-};
-
-static bool append(void *context, const char *bytes, size_t size) {
-    struct file *file = context;
-    assert_true(file->failing_call == 0 || file->calls < file->failing_call);
-    if (++file->calls == file->failing_call || size > MOST_FILE_BYTES - file->size) {
-        return false;
-    }
-    memcpy(file->bytes + file->size, bytes, size);
-    file->size += size;
-    return true;
-}
 
 // ---- The model. Each name is one letter. ----
 
@@ -114,15 +96,15 @@ static const tarsia_export_options full_export = {
 static const tarsia_train_options everything = {
     .run.threads = 1, .batch_size = 1, .trainable.all = true, .classes = 3};
 
-static struct file original;
-static struct file written;
+static struct written original;
+static struct written written;
 static struct allocation_counts counts;
 static tarsia_model *model;
 static tarsia_trainer *trainer;
 
 static int open_trainer(void **state) {
     (void)state;
-    struct protobuf_writer writer = {append, .context = &original};
+    struct protobuf_writer writer = {written_append, .context = &original};
     protobuf_put_integer(&writer, MODEL_IR_VERSION, 3);
     protobuf_put_message(&writer, MODEL_GRAPH, put_graph, NULL);
     protobuf_put_bytes(&writer, MODEL_OPSET, span_of("\x10\x0D"));
@@ -138,6 +120,8 @@ static int close_trainer(void **state) {
     (void)state;
     tarsia_trainer_destroy(trainer);
     tarsia_model_close(model);
+    free(original.bytes);
+    free(written.bytes);
     return counts.live_bytes == 0 ? 0 : -1;
 }
 
@@ -148,7 +132,7 @@ static tarsia_status export(const tarsia_trainer *source, size_t failing_call,
     written.size = 0;
     written.calls = 0;
     written.failing_call = failing_call;
-    return tarsia_trainer_export(source, &full_export, append, &written, error);
+    return tarsia_trainer_export(source, &full_export, written_append, &written, error);
 }
 
 static void a_writer_that_stops_is_not_called_again(void **state) {
@@ -204,7 +188,7 @@ static tarsia_trainer *small_trainer(tarsia_model *source) {
 }
 
 // What can be trained can be exported, unless it is not finite, and the export opens.
-static bool try_export(const struct file *file) {
+static bool try_export(const struct written *file) {
     tarsia_model *source = NULL;
     tarsia_model_open_buffer(file->bytes, file->size, NULL, &source, NULL);
     tarsia_trainer *made = source != NULL ? small_trainer(source) : NULL;
@@ -224,11 +208,11 @@ static bool try_export(const struct file *file) {
 static void mutants_are_exported_or_refused(void **state) {
     (void)state;
     static const char names[] = "xwsbmacdefghiy";
-    static struct file mutant;
+    const struct written mutant = {checked_allocate(original.size), .size = original.size};
     struct random random = {1};
     size_t exported = 0;
     for (size_t count = 0; count < MUTANTS; count++) {
-        mutant = original;
+        memcpy(mutant.bytes, original.bytes, original.size);
         const size_t start = (size_t)random_between(&random, 2, (int32_t)original.size - 1);
         if (random_chance(&random, 4)) {
             mutant.bytes[start] = (unsigned char)random_bits(&random);
@@ -242,6 +226,7 @@ static void mutants_are_exported_or_refused(void **state) {
         }
         exported += try_export(&mutant);
     }
+    free(mutant.bytes);
     assert_in_range(exported, MUTANTS / 10, MUTANTS - MUTANTS / 10);
 }
 

@@ -94,9 +94,9 @@ static void try_model(const char *path, struct tally *tally) {
 static void split_models_give_the_references_results(void **state) {
     (void)state;
     glob_t paths = {0};
-    if (glob(PROJECT_FOLDER "/../shared/corpus/models/*/*.tflite", 0, NULL, &paths) != 0) {
-        assert_null(getenv("CI"));
-        skip();
+    const char *pattern = PROJECT_FOLDER "/../shared/corpus/models/*/*.tflite";
+    if (glob(pattern, 0, NULL, &paths) != 0) {
+        skip_without(pattern);
     }
     struct tally tally = {0};
     for (size_t index = 0; index < paths.gl_pathc; index++) {

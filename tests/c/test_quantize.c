@@ -8,6 +8,7 @@
 #include "support/check.h"
 #include "support/counting_allocator.h"
 #include "support/random.h"
+#include "support/written.h"
 #include "tarsia/tarsia.h"
 
 // test_quantize_graphs.py has its recipe.
@@ -20,28 +21,10 @@ enum {
     KIND_COUNT = TARSIA_QUANTIZE_WEIGHTS_INT16 + 1,
 };
 
-struct written {
-    unsigned char *bytes;
-    size_t size;
-    bool stops;
-};
-
 static struct allocation_counts counts;
 static tarsia_model *model;
 static tarsia_ranges *ranges;
 static tarsia_session *session;
-
-static bool append(void *context, const char *bytes, size_t size) {
-    struct written *written = context;
-    unsigned char *grown =
-        written->stops ? NULL : realloc(written->bytes, written->size + size + 1);
-    if (grown != NULL) {
-        memcpy(grown + written->size, bytes, size);
-        written->bytes = grown;
-        written->size += size;
-    }
-    return grown != NULL;
-}
 
 static tarsia_options recording_options(const tarsia_ranges *recorder) {
     return (tarsia_options){.threads = 1, .kept_tensors = tarsia_ranges_tensors(recorder, 0)};
@@ -99,12 +82,12 @@ static void only_sound_runs_of_the_same_model_are_recorded(void **state) {
                      messages[index]);
         tarsia_session_destroy(plain);
     }
-    ASSERT_FAILS(tarsia_quantize(other, ranges, NULL, append, NULL, NULL, &error),
+    ASSERT_FAILS(tarsia_quantize(other, ranges, NULL, written_append, NULL, NULL, &error),
                  TARSIA_INVALID_ARGUMENT, "of this model");
     tarsia_model_close(other);
     assert_int_equal(tarsia_ranges_run_count(ranges), 1);
     tarsia_ranges_clear(ranges);
-    ASSERT_FAILS(tarsia_quantize(model, ranges, NULL, append, NULL, NULL, &error),
+    ASSERT_FAILS(tarsia_quantize(model, ranges, NULL, written_append, NULL, NULL, &error),
                  TARSIA_INVALID_ARGUMENT, "at least one run");
 }
 
@@ -120,12 +103,12 @@ static void wrong_options_are_refused(void **state) {
         {{.float_nodes = {NULL, 1}}, "NULL"},
     };
     for (size_t index = 0; index < sizeof(cases) / sizeof(*cases); index++) {
-        ASSERT_FAILS(
-            tarsia_quantize(model, ranges, &cases[index].options, append, NULL, NULL, &error),
-            TARSIA_INVALID_ARGUMENT, cases[index].message);
+        ASSERT_FAILS(tarsia_quantize(model, ranges, &cases[index].options, written_append, NULL,
+                                     NULL, &error),
+                     TARSIA_INVALID_ARGUMENT, cases[index].message);
     }
-    ASSERT_FAILS(tarsia_quantize(model, ranges, NULL, append, &(struct written){.stops = true},
-                                 NULL, &error),
+    ASSERT_FAILS(tarsia_quantize(model, ranges, NULL, written_append,
+                                 &(struct written){.failing_call = 1}, NULL, &error),
                  TARSIA_SYSTEM_ERROR, "stopped");
 }
 
@@ -164,7 +147,7 @@ static tarsia_status use_kind(int kind, struct written *written, tarsia_error *e
     tarsia_ranges_destroy(fresh);
     return status != TARSIA_OK
                ? status
-               : tarsia_quantize(model, ranges, &options, append, written, NULL, error);
+               : tarsia_quantize(model, ranges, &options, written_append, written, NULL, error);
 }
 
 static void each_failed_allocation_is_survived(void **state) {
@@ -212,8 +195,8 @@ static bool try_quantizing(tarsia_model *source, int kind) {
     const bool runs = try_run(source, recorder);
     struct written written = {0};
     const tarsia_quantize_options options = {.kind = (tarsia_quantize_kind)kind};
-    const bool is_written =
-        tarsia_quantize(source, recorder, &options, append, &written, NULL, NULL) == TARSIA_OK;
+    const bool is_written = tarsia_quantize(source, recorder, &options, written_append, &written,
+                                            NULL, NULL) == TARSIA_OK;
     if (is_written && runs) {
         tarsia_model *quantized = NULL;
         ASSERT_OK(tarsia_model_open_buffer(written.bytes, written.size, NULL, &quantized, &error));

@@ -1,14 +1,13 @@
 // Truncated, mutated and misaligned copies of a real model. Each copy is an exact allocation, so
 // that a sanitizer sees any access outside it.
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
-
 #include "base/platform.h"
+#include "support/check.h"
 #include "support/counting_allocator.h"
+#include "support/random.h"
+#include "support/written.h"
 #include "tarsia/tarsia.h"
 
 enum {
@@ -130,16 +129,15 @@ static size_t *list_structure(size_t *count) {
     return positions;
 }
 
-static size_t random_below(uint64_t *state, size_t limit) {
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (size_t)((*state >> 32) * limit >> 32);
+static size_t random_below(struct random *random, size_t limit) {
+    return (size_t)random_between(random, 0, (int32_t)limit - 1);
 }
 
 // Small steps and extreme bytes get past the first checks more often than random ones.
-static unsigned char mutate(uint64_t *state, unsigned char byte) {
+static unsigned char mutate(struct random *random, unsigned char byte) {
     const size_t choices[] = {byte + 1U, byte - 1U, byte + 4U, 0,
-                              0x7F,      0x80,      0xFF,      random_below(state, UINT8_MAX + 1)};
-    return (unsigned char)choices[random_below(state, sizeof(choices) / sizeof(choices[0]))];
+                              0x7F,      0x80,      0xFF,      random_below(random, UINT8_MAX + 1)};
+    return (unsigned char)choices[random_below(random, sizeof(choices) / sizeof(choices[0]))];
 }
 
 // Gives the first failure.
@@ -169,7 +167,7 @@ static void mutants_run_or_are_refused(void **state) {
     (void)state;
     size_t position_count = 0;
     size_t *positions = list_structure(&position_count);
-    uint64_t random = 1;
+    struct random random = {1};
     size_t accepted = 0;
     for (size_t mutant = 0; mutant < MUTANTS; mutant++) {
         unsigned char *copy = copy_original(original.size, 0);
@@ -190,27 +188,12 @@ static void mutants_run_or_are_refused(void **state) {
     assert_in_range(accepted, MUTANTS / 10, MUTANTS - MUTANTS / 10);
 }
 
-struct written {
-    unsigned char *bytes;
-    size_t size;
-};
-
-static bool append(void *context, const char *bytes, size_t size) {
-    struct written *written = context;
-    unsigned char *grown = realloc(written->bytes, written->size + size);
-    if (grown != NULL) {
-        memcpy(grown + written->size, bytes, size);
-        *written = (struct written){grown, written->size + size};
-    }
-    return grown != NULL;
-}
-
 // Whether the plan was written, in which case the new model opens too.
 static bool try_micro_plan(const tarsia_model *model) {
     const tarsia_plan_options options = {.effort = 1};
     struct written written = {0};
     const tarsia_status status =
-        tarsia_micro_write_plan(model, &options, append, &written, NULL, NULL);
+        tarsia_micro_write_plan(model, &options, written_append, &written, NULL, NULL);
     if (status == TARSIA_OK) {
         tarsia_model *planned = open_intact(written.bytes, written.size);
         assert_non_null(tarsia_model_metadata(planned, "OfflineMemoryAllocation", NULL));
@@ -227,7 +210,7 @@ static void mutants_get_a_micro_plan_or_are_refused(void **state) {
     (void)state;
     size_t position_count = 0;
     size_t *positions = list_structure(&position_count);
-    uint64_t random = 2;
+    struct random random = {2};
     size_t planned = 0;
     for (size_t mutant = 0; mutant < MUTANTS; mutant++) {
         unsigned char *copy = copy_original(original.size, 0);

@@ -1,3 +1,4 @@
+// The thread pool runs each task once, with a thread number of its own.
 #include <stdatomic.h>
 #include <time.h>
 

@@ -6,6 +6,7 @@
 #include "support/check.h"
 #include "support/counting_allocator.h"
 #include "support/random.h"
+#include "support/written.h"
 #include "tarsia/tarsia.h"
 
 enum {
@@ -15,13 +16,6 @@ enum {
     ARCHIVE_BYTES = 130,
     // A changed dimension can ask for gigabytes.
     MOST_BYTES = 1 << 22,
-};
-
-struct written {
-    unsigned char *bytes;
-    size_t size;
-    size_t calls;
-    size_t failing_call; // counted from 1; 0 for none
 };
 
 static const char *const labels[] = {"cat", "dog", "eel"};
@@ -53,24 +47,9 @@ static int close_trainer(void **state) {
     return counts.live_bytes == 0 ? 0 : -1;
 }
 
-static bool append(void *context, const char *bytes, size_t size) {
-    struct written *written = context;
-    assert_true(written->failing_call == 0 || written->calls < written->failing_call);
-    if (++written->calls == written->failing_call) {
-        return false;
-    }
-    unsigned char *grown = realloc(written->bytes, written->size + size);
-    if (grown != NULL) {
-        memcpy(grown + written->size, bytes, size);
-        written->bytes = grown;
-        written->size += size;
-    }
-    return grown != NULL;
-}
-
 static tarsia_status write_file(bool is_export, struct written *written, tarsia_error *error) {
-    return is_export ? tarsia_trainer_export(trainer, &full_export, append, written, error)
-                     : tarsia_trainer_save(trainer, NULL, append, written, error);
+    return is_export ? tarsia_trainer_export(trainer, &full_export, written_append, written, error)
+                     : tarsia_trainer_save(trainer, NULL, written_append, written, error);
 }
 
 static void a_writer_that_stops_is_not_called_again(void **state) {
@@ -91,7 +70,7 @@ static void checkpoints_allocate_nothing_and_may_be_misaligned(void **state) {
     (void)state;
     const size_t calls = counts.calls;
     struct written written = {0};
-    append(&written, "", 1);
+    written_append(&written, "", 1);
     ASSERT_OK(write_file(false, &written, &error));
     ASSERT_OK(
         tarsia_trainer_restore_buffer(trainer, written.bytes + 1, written.size - 1, NULL, &error));
@@ -124,9 +103,9 @@ static void a_planned_trainer_has_nothing_to_write(void **state) {
     options.plan_only = true;
     tarsia_trainer *planned = NULL;
     ASSERT_OK(tarsia_trainer_create(model, &options, &planned, &error));
-    ASSERT_FAILS(tarsia_trainer_save(planned, NULL, append, NULL, &error), TARSIA_INVALID_ARGUMENT,
-                 "only planned");
-    ASSERT_FAILS(tarsia_trainer_export(planned, NULL, append, NULL, &error),
+    ASSERT_FAILS(tarsia_trainer_save(planned, NULL, written_append, NULL, &error),
+                 TARSIA_INVALID_ARGUMENT, "only planned");
+    ASSERT_FAILS(tarsia_trainer_export(planned, NULL, written_append, NULL, &error),
                  TARSIA_INVALID_ARGUMENT, "only planned");
     ASSERT_FAILS(tarsia_trainer_restore_buffer(planned, "", 1, NULL, &error),
                  TARSIA_INVALID_ARGUMENT, "only planned");
@@ -155,7 +134,7 @@ static bool try_export(const unsigned char *bytes, size_t size) {
     tarsia_trainer *made = source != NULL ? small_trainer(source) : NULL;
     struct written written = {0};
     const tarsia_status status =
-        made != NULL ? tarsia_trainer_export(made, &full_export, append, &written, NULL)
+        made != NULL ? tarsia_trainer_export(made, &full_export, written_append, &written, NULL)
                      : TARSIA_INVALID_MODEL;
     if (status == TARSIA_OK) {
         tarsia_model *exported = NULL;

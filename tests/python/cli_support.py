@@ -25,6 +25,12 @@ def tensor(dtype, shape, name="x", scale=None, zero_point=0):
     return entry
 
 
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
 def echo_graph(*tensors):
     numbers = list(range(len(tensors)))
     return schema.SubGraphT(tensors=list(tensors), inputs=numbers, outputs=numbers, operators=[])

@@ -101,6 +101,10 @@ class Draw:
         return Tensor(dtype, self.encoding(dtype, self.scale_near(scale)))
 
 
+def supplied(values, dtype=np.int32):
+    return variable(np.array(values, dtype))
+
+
 def scale_of(tensor):
     return 1.0 if tensor.encoding is None else tensor.encoding.scale
 

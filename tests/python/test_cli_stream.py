@@ -1,6 +1,5 @@
 """`run --stream`: frames from files and pipes, state, and carried outputs."""
 
-import io
 import json
 import signal
 import subprocess
@@ -10,19 +9,13 @@ import numpy as np
 import onnxruntime
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from cli_support import echo_model, mutants, parse_json, tensor
+from cli_support import echo_model, mutants, npy, parse_json, tensor
 from session import Session
 from test_cli_sound import PCM, REAL, float_wav, wav
 
 pytest_plugins = ["cli_workspace"]
 
 ROWS = np.arange(44, dtype=np.float32).reshape(11, 4)
-
-
-def npy(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
 
 
 def streamed(space, model, *arguments, **options):

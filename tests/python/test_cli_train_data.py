@@ -1,12 +1,11 @@
 """The arrays that `tarsia train` reads: their formats, types and faults."""
 
 import gzip
-import io
 import os
 
 import numpy as np
 import pytest
-from cli_support import editable, mutants
+from cli_support import editable, mutants, npy
 from model_builder import Encoding, Node, constant, variable
 from PIL import Image
 from train_support import Network, Recipe, command, floats, forward, idx, result, samples
@@ -26,12 +25,6 @@ def words_for(space, x, y, *options, network=NETWORK):
 def assert_trains_as(report, x, y=Y, network=NETWORK):
     losses = Recipe(batch=4).train(network, x, y)[0]
     np.testing.assert_allclose(report["step_losses"], losses, rtol=1e-4)
-
-
-def npy(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize(

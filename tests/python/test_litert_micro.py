@@ -14,6 +14,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from cli_support import assert_refused, echo_model, pack, parse_json, signature, tensor
+from export_support import unpack
 from micro_models import Program, branchy_model, chain_model, control_flow_model
 
 ENTRY = b"OfflineMemoryAllocation"
@@ -77,10 +78,6 @@ def plan(attempt, tmp_path):
         return (tmp_path / "out.tflite").read_bytes(), parse_json(result.stdout)
 
     return run
-
-
-def unpack(data):
-    return schema.ModelT.InitFromPackedBuf(data)
 
 
 def offsets_of(data):

@@ -11,13 +11,10 @@ from model_builder import (
     variable,
 )
 from oracle import assert_close, litert_outputs
+from random_cases import supplied
 from session import Session
 
 from bench.libtarsia import TarsiaError
-
-
-def supplied(values, dtype=np.int32):
-    return variable(np.array(values, dtype))
 
 
 def counting(*shape):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from model_builder import Encoding, Node, Tensor, constant, indices, packed, tensor_type, variable
-from random_cases import result_like, seeds
+from random_cases import result_like, seeds, supplied
 
 pytest_plugins = ["operator_fixtures"]
 
@@ -13,10 +13,6 @@ INDEX_TYPES = [np.int32, np.int64]
 
 def small_shape(draw, least_rank=1, most_rank=4):
     return [draw.integer(1, 5) for _ in range(draw.integer(least_rank, most_rank))]
-
-
-def supplied(values, dtype=np.int32):
-    return variable(np.array(values, dtype))
 
 
 @pytest.mark.parametrize("dtype", [*TYPES, "bool"])

@@ -1,3 +1,4 @@
+// Depthwise rows, and their gradients.
 #include <string.h>
 
 #include "arguments.h"

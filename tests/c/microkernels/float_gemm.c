@@ -1,3 +1,4 @@
+// The float matrix product.
 #include "arguments.h"
 #include "base/arithmetic.h"
 #include "checks.h"

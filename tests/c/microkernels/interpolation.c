@@ -1,3 +1,4 @@
+// The two passes of bilinear interpolation.
 #include "arguments.h"
 #include "checks.h"
 #include "ops/attributes.h"

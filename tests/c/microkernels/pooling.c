@@ -1,3 +1,4 @@
+// Pools along a row, and their gradients.
 #include <math.h>
 
 #include "arguments.h"

@@ -1,3 +1,4 @@
+// The inner loops of recurrent cells, against the reference backend's.
 #include "ops/routines.h"
 
 #include <math.h>

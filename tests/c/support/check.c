@@ -13,6 +13,12 @@ void check_status(tarsia_status found, const tarsia_error *error, tarsia_status 
     _fail(file, line);
 }
 
+void skip_without(const char *path) {
+    print_message("there is nothing at %s\n", path);
+    assert_null(getenv("CI"));
+    skip();
+}
+
 void *checked_allocate(size_t bytes) {
     void *pointer = calloc(1, bytes == 0 ? 1 : bytes);
     if (pointer == NULL) {

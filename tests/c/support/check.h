@@ -43,6 +43,9 @@
 void check_status(tarsia_status found, const tarsia_error *error, tarsia_status expected,
                   const char *text, const char *file, int line);
 
+// Skips the test, since the corpus lacks `path`. Under CI it fails instead.
+void skip_without(const char *path);
+
 // Zeroed, and never NULL. Released with free.
 void *checked_allocate(size_t bytes);
 

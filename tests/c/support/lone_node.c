@@ -1,33 +1,22 @@
 #include "support/lone_node.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/shape.h"
 #include "ops/operators.h"
 #include "ops/quantized.h"
+#include "support/check.h"
 
 static const size_t most_output_elements = 50000;
 
-static void *allocate_zeros(size_t bytes) {
-    void *pointer = calloc(1, max_size(bytes, 1));
-    if (pointer == NULL) {
-        abort();
-    }
-    return pointer;
-}
-
 struct lone_node *lone_node_create(const char *operator_name) {
-    struct lone_node *node = allocate_zeros(sizeof(*node));
+    struct lone_node *node = checked_allocate(sizeof(*node));
     node->descriptor = operator_find(operator_name);
     assert_non_null(node->descriptor);
-    node->attributes = allocate_zeros(node->descriptor->attribute_bytes);
+    node->attributes = checked_allocate(node->descriptor->attribute_bytes);
     attributes_reset(node->descriptor, node->attributes);
     node->output.tensor = &node->output_tensor;
     node->call = (struct operator_call){.attributes = node->attributes,
@@ -60,7 +49,7 @@ void *lone_node_add_input(struct lone_node *node, tarsia_type type, tarsia_shape
     if (index == 0) {
         node->output_tensor = *tensor;
     }
-    node->inputs[index] = (struct operand){tensor, allocate_zeros(tarsia_tensor_bytes(tensor))};
+    node->inputs[index] = (struct operand){tensor, checked_allocate(tarsia_tensor_bytes(tensor))};
     return node->inputs[index].data;
 }
 
@@ -81,9 +70,9 @@ tarsia_status lone_node_infer(struct lone_node *node, tarsia_error *error) {
         return FAIL_OUT_OF_MEMORY(error);
     }
     node->output_tensor.shape = shape;
-    node->output.data = allocate_zeros(tarsia_tensor_bytes(&node->output_tensor));
+    node->output.data = checked_allocate(tarsia_tensor_bytes(&node->output_tensor));
     if (descriptor->scratch_bytes != NULL) {
-        node->call.scratch = allocate_zeros(descriptor->scratch_bytes(&node->call));
+        node->call.scratch = checked_allocate(descriptor->scratch_bytes(&node->call));
     }
     return TARSIA_OK;
 }

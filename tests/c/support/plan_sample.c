@@ -110,8 +110,9 @@ static bool keeps_ties(const struct sample *sample, const uint64_t *offsets, siz
     return keeps;
 }
 
-bool sample_allows(const struct sample *sample, const uint64_t *offsets, size_t buffer,
-                   uint64_t arena_bytes) {
+// Whether the buffer keeps every rule, on its own and towards the buffers before it.
+static bool sample_allows(const struct sample *sample, const uint64_t *offsets, size_t buffer,
+                          uint64_t arena_bytes) {
     const tarsia_plan_buffer *given = &sample->buffers[buffer];
     const struct extent extent = outline(sample, offsets, buffer);
     bool allows = extent.low >= 0 && extent.high <= (int64_t)arena_bytes &&

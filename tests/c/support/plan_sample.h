@@ -45,10 +45,6 @@ void sample_make(struct sample *sample, struct random *random, size_t buffer_cou
 // Rounded up to the problem's alignment.
 int64_t sample_bytes(const struct sample *sample, size_t buffer);
 
-// Whether the buffer keeps every rule, on its own and towards the buffers before it.
-bool sample_allows(const struct sample *sample, const uint64_t *offsets, size_t buffer,
-                   uint64_t arena_bytes);
-
 bool sample_allows_plan(const struct sample *sample, const uint64_t *offsets, uint64_t arena_bytes);
 
 // Tries every offset for every buffer.

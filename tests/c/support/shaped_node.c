@@ -114,14 +114,6 @@ struct node {
 #define PICK(node, array) (array)[random_between((node)->random, 0, COUNT_OF(array) - 1)]
 
 // Exact, so that a sanitizer sees any access outside it.
-static void *allocate(size_t bytes) {
-    void *pointer = calloc(1, max_size(bytes, 1));
-    if (pointer == NULL) {
-        abort();
-    }
-    return pointer;
-}
-
 static float extreme_real(struct node *node) {
     static const float reals[] = {0,    -1,    FLT_MIN, 1e-20F,   1e-8F,
                                   1e4F, 1e20F, FLT_MAX, INFINITY, NAN};
@@ -283,7 +275,8 @@ static tarsia_status infer(struct node *node, size_t *bytes, tarsia_error *error
     }
     for (size_t index = 0; index < owned_operands(node); index++) {
         if (node->operands[index].tensor != NULL) {
-            node->operands[index].data = allocate(tarsia_tensor_bytes(&node->tensors[index]));
+            node->operands[index].data =
+                checked_allocate(tarsia_tensor_bytes(&node->tensors[index]));
         }
     }
     if (updates_state(node)) {
@@ -300,7 +293,7 @@ static tarsia_status run_over(struct node *node, uint8_t earlier, uint8_t *resul
     const struct operator_descriptor *descriptor = node->descriptor;
     const size_t scratch = descriptor->scratch_bytes ? descriptor->scratch_bytes(&node->call) : 0;
     assert_true(scratch < MOST_BYTES);
-    node->call.scratch = memset(allocate(scratch), earlier, scratch);
+    node->call.scratch = memset(checked_allocate(scratch), earlier, scratch);
     for (size_t index = 0; index < node->call.output_count; index++) {
         const struct operand *output = &node->call.outputs[index];
         memset(output->data, earlier, tarsia_tensor_bytes(output->tensor));
@@ -318,7 +311,7 @@ static tarsia_status run_over(struct node *node, uint8_t earlier, uint8_t *resul
 
 // Two runs over different earlier contents agree only if no stale byte is left or read.
 static tarsia_status run_twice(struct node *node, size_t bytes, tarsia_error *error) {
-    uint8_t *results = allocate(2 * bytes);
+    uint8_t *results = checked_allocate(2 * bytes);
     const tarsia_status status = run_over(node, 0, results, error);
     if (status == TARSIA_OK) {
         assert_int_equal(run_over(node, UINT8_MAX, results + bytes, error), TARSIA_OK);
@@ -375,7 +368,7 @@ bool try_shaped_node(const char *operator_name, struct random *random) {
         fastest = microkernels_select(cpu_detect_isas()).routines;
     }
     struct node node = {.random = random, .descriptor = operator_find(operator_name)};
-    void *attributes = allocate(node.descriptor->attribute_bytes);
+    void *attributes = checked_allocate(node.descriptor->attribute_bytes);
     draw_node(&node, find_recipe(operator_name, random), attributes);
     node.call.routines = random_chance(random, 2) ? fastest : NULL;
     tarsia_error error = {0};
