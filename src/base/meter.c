@@ -5,15 +5,30 @@
 #include "base/arithmetic.h"
 #include "base/block_allocator.h"
 
-// Precedes each allocation.
+// Precedes each allocation. Offsets count down from the block's top.
 struct lease {
-    alignas(BLOCK_ALIGNMENT) struct lease *next;
-    size_t offset; // from the block's top
-    size_t bytes;  // with this header and the padding
+    alignas(BLOCK_ALIGNMENT) struct lease *above;
+    struct lease *below;
+    struct lease *next_under_hole;
+    size_t offset;
+    size_t bytes; // with this header and the padding
 };
 
+// Accepts NULL, for the top.
 static size_t end_of(const struct lease *lease) {
-    return lease->offset + lease->bytes;
+    return lease != NULL ? lease->offset + lease->bytes : 0;
+}
+
+static size_t hole_above(const struct lease *lease) {
+    return lease->offset - end_of(lease->above);
+}
+
+// Either may be NULL.
+static void link_pair(struct meter *meter, struct lease *above, struct lease *below) {
+    if (above != NULL) {
+        above->below = below;
+    }
+    *(below != NULL ? &below->above : &meter->lowest) = above;
 }
 
 static void *allocate(void *context, size_t bytes, size_t alignment) {
@@ -25,15 +40,18 @@ static void *allocate(void *context, size_t bytes, size_t alignment) {
     if (lease == NULL) {
         return NULL;
     }
-    size_t offset = 0;
-    struct lease **link = &meter->leases;
-    while (*link != NULL && (*link)->offset - offset < whole) {
-        offset = end_of(*link);
-        link = &(*link)->next;
+    struct lease **link = &meter->under_holes;
+    while (*link != NULL && hole_above(*link) < whole) {
+        link = &(*link)->next_under_hole;
     }
-    *lease = (struct lease){.next = *link, .offset = offset, .bytes = whole};
-    *link = lease;
-    meter->depth = max_size(meter->depth, end_of(lease));
+    struct lease *below = *link;
+    struct lease *above = below != NULL ? below->above : meter->lowest;
+    *lease = (struct lease){.offset = end_of(above), .bytes = whole};
+    link_pair(meter, above, lease);
+    link_pair(meter, lease, below);
+    if (below != NULL && hole_above(below) == 0) {
+        *link = below->next_under_hole;
+    }
     return lease + 1;
 }
 
@@ -44,16 +62,18 @@ static void release(void *context, void *pointer, size_t bytes) {
     meter->earlier_peak = meter_peak(meter);
 
     struct lease *lease = (struct lease *)pointer - 1;
-    size_t end_above = 0;
-    struct lease **link = &meter->leases;
-    while (*link != lease) {
-        end_above = end_of(*link);
-        link = &(*link)->next;
+    struct lease **link = &meter->under_holes;
+    while (*link != NULL && (*link)->offset < lease->offset) {
+        link = &(*link)->next_under_hole;
     }
-    *link = lease->next;
-    if (lease->next == NULL) {
-        meter->depth = end_above;
+    if (*link == lease) {
+        *link = lease->next_under_hole;
     }
+    if (lease->below != NULL && *link != lease->below) {
+        lease->below->next_under_hole = *link;
+        *link = lease->below;
+    }
+    link_pair(meter, lease->above, lease->below);
     const tarsia_allocator source = allocator_for_temporaries(&meter->lasting->allocator);
     allocator_release(&source, lease, lease->bytes);
 }
@@ -63,5 +83,5 @@ tarsia_allocator meter_allocator(struct meter *meter) {
 }
 
 size_t meter_peak(const struct meter *meter) {
-    return max_size(meter->earlier_peak, meter->lasting->allocated_bytes + meter->depth);
+    return max_size(meter->earlier_peak, meter->lasting->allocated_bytes + end_of(meter->lowest));
 }

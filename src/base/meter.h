@@ -11,8 +11,8 @@ struct lease;
 // For one thread at a time.
 struct meter {
     const struct region *lasting; // only grows; its allocator serves the meter too
-    struct lease *leases;         // the live allocations, from the block's top down
-    size_t depth;                 // how far down they reach
+    struct lease *lowest;         // of the live allocations
+    struct lease *under_holes;    // those with a hole above them, from the block's top down
     size_t earlier_peak;
 };
 

@@ -104,8 +104,9 @@ static bool finishes_before(const struct problem *problem, const tarsia_plan_buf
     if (lives_to_end(first) || lives_from_start(second) || users.count == 0) {
         return false;
     }
-    for (size_t index = 0; index < users.count; index++) {
-        const size_t user = users.items[index];
+    // The last is the likeliest not to.
+    for (size_t count = users.count; count > 0; count--) {
+        const size_t user = users.items[count - 1];
         if (user != exception && !node_precedes(&problem->streams, user, second->producer)) {
             return false;
         }

@@ -5,9 +5,14 @@
 #include "graph/control.h"
 #include "runtime/session.h"
 
+struct counted_weights {
+    struct tree_node node;
+    struct weight_key key;
+};
+
 struct weight_tally {
-    struct weight_key *keys;
-    size_t count;
+    struct counted_weights *room; // for one from each link
+    struct tree_node *tree;
 };
 
 // Nodes that share packed weights count them once.
@@ -15,13 +20,10 @@ static void count_weights(const struct frame *frame, struct weight_tally *tally,
                           tarsia_memory *memory) {
     for (size_t link = 0; link < frame->schedule.link_count; link++) {
         const struct weight_key key = weight_key_of(frame->graph, &frame->schedule.links[link]);
-        size_t index = 0;
-        while (key.bytes != 0 && index < tally->count &&
-               !weight_keys_equal(&tally->keys[index], &key)) {
-            index++;
-        }
-        if (key.bytes != 0 && index == tally->count) {
-            tally->keys[tally->count++] = key;
+        struct tree_node **place = tree_find(&tally->tree, &key, WEIGHT_KEY_BYTES);
+        if (key.bytes != 0 && *place == NULL) {
+            tally->room->key = key;
+            *place = &tally->room++->node;
             memory->weight_bytes = saturating_add(memory->weight_bytes, key.bytes);
             memory->bookkeeping_bytes += allocation_padding(key.bytes) + weight_entry_overhead();
         }
@@ -52,8 +54,9 @@ tarsia_status program_count_companion(const tarsia_program *program,
                                       tarsia_error *error) {
     struct region region = region_make(&graph_region(program->graph)->allocator);
     const size_t links = program_link_count(program) + program_link_count(companion);
-    struct weight_tally tally = {region_allocate(&region, links, sizeof(struct weight_key)), 0};
-    if (tally.keys == NULL) {
+    struct weight_tally tally = {region_allocate(&region, links, sizeof(struct counted_weights)),
+                                 NULL};
+    if (tally.room == NULL) {
         return FAIL_OUT_OF_MEMORY(error);
     }
     tarsia_memory counted = {0};
@@ -73,8 +76,9 @@ tarsia_status program_count_memory(tarsia_program *program, struct region *tempo
                                    tarsia_error *error) {
     tarsia_memory *memory = &program->memory;
     struct weight_tally tally = {
-        region_allocate(temporary, program_link_count(program), sizeof(struct weight_key)), 0};
-    if (tally.keys == NULL) {
+        region_allocate(temporary, program_link_count(program), sizeof(struct counted_weights)),
+        NULL};
+    if (tally.room == NULL) {
         return FAIL_OUT_OF_MEMORY(error);
     }
     memory->uses_pool = has_pooled_variable(program->model->graph->family);

@@ -18,6 +18,7 @@ struct packer {
     tarsia_session *session;
     const tarsia_program *program;
     struct mapped_file file;
+    size_t next_record;
     bool borrows_from_file;
     bool is_file_incomplete;
 };
@@ -40,16 +41,18 @@ static tarsia_status reserve(struct packer *packer, const tarsia_graph *graph,
         return TARSIA_OK;
     }
     const struct weight_key key = weight_key_of(graph, link);
-    const void *stored = key.is_private ? NULL : weight_file_find(&packer->file, graph, link);
+    const bool is_private = weights_are_private(graph, link);
+    const void *stored =
+        is_private ? NULL : weight_file_find(&packer->file, graph, link, &packer->next_record);
     struct weight_cache *cache =
-        key.is_private ? packer->program->private_weights : &packer->session->model->weights;
+        is_private ? packer->program->private_weights : &packer->session->model->weights;
     *packed = weight_cache_reserve(cache, &key, link, stored);
     if (*packed == NULL) {
         return FAIL(error, TARSIA_OUT_OF_MEMORY, "out of memory for %zu bytes of weights",
                     key.bytes);
     }
     packer->borrows_from_file |= *packed == stored;
-    packer->is_file_incomplete |= stored == NULL && !key.is_private;
+    packer->is_file_incomplete |= stored == NULL && !is_private;
     return TARSIA_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/block_allocator.h"
@@ -9,11 +10,13 @@
 // Less than this is packed sooner than another thread wakes.
 static const size_t least_shared_bytes = (size_t)256 * 1024;
 
+// One cache line, and then the weights.
 struct weight_entry {
-    struct weight_entry *next;
+    struct tree_node node;
     struct weight_key key;
-    const void *stored;         // in the cache's file; the entry then has no bytes of its own
-    const struct link *waiting; // until it is packed
+    struct weight_entry *next;
+    const void *data; // `packed`; or in the cache's file, and the entry has no bytes of its own
+    // Until it is filled, this holds the address of the link to pack.
     alignas(BLOCK_ALIGNMENT) unsigned char packed[];
 };
 
@@ -43,20 +46,19 @@ struct weight_key weight_key_of(const tarsia_graph *graph, const struct link *li
     int32_t sources[MOST_PACKED_INPUTS];
     packed_sources(graph, link, sources);
     for (size_t index = 0; index < MOST_PACKED_INPUTS && sources[index] != TARSIA_NONE; index++) {
-        const struct graph_tensor *source = &graph->tensors[sources[index]];
-        key.sources[index] = source->description.data;
-        key.is_private = key.is_private || source->is_derived;
+        key.sources[index] = graph->tensors[sources[index]].description.data;
     }
     return key;
 }
 
-bool weight_keys_equal(const struct weight_key *first, const struct weight_key *second) {
-    for (size_t index = 0; index < MOST_PACKED_INPUTS; index++) {
-        if (first->sources[index] != second->sources[index]) {
-            return false;
-        }
+bool weights_are_private(const tarsia_graph *graph, const struct link *link) {
+    int32_t sources[MOST_PACKED_INPUTS];
+    packed_sources(graph, link, sources);
+    bool is_private = false;
+    for (size_t index = 0; index < MOST_PACKED_INPUTS && sources[index] != TARSIA_NONE; index++) {
+        is_private |= graph->tensors[sources[index]].is_derived;
     }
-    return first->format == second->format && first->bytes == second->bytes;
+    return is_private;
 }
 
 void weight_cache_create(struct weight_cache *cache, const tarsia_allocator *allocator) {
@@ -64,16 +66,23 @@ void weight_cache_create(struct weight_cache *cache, const tarsia_allocator *all
     platform_lock_create(&cache->lock);
 }
 
-static size_t entry_bytes(const struct weight_key *key, const void *stored) {
-    return saturating_add(sizeof(struct weight_entry), stored != NULL ? 0 : key->bytes);
+static bool is_stored(const struct weight_entry *entry) {
+    return entry->data != entry->packed;
+}
+
+static size_t entry_bytes(const struct weight_key *key, bool is_in_file) {
+    const size_t own_bytes = is_in_file ? 0 : max_size(key->bytes, sizeof(const void *));
+    return saturating_add(sizeof(struct weight_entry), own_bytes);
 }
 
 static void release_entries(struct weight_cache *cache) {
     while (cache->entries != NULL) {
         struct weight_entry *entry = cache->entries;
         cache->entries = entry->next;
-        allocator_release(&cache->allocator, entry, entry_bytes(&entry->key, entry->stored));
+        allocator_release(&cache->allocator, entry, entry_bytes(&entry->key, is_stored(entry)));
     }
+    cache->tree = NULL;
+    cache->filled = NULL;
     platform_unmap_file(&cache->file);
 }
 
@@ -107,23 +116,27 @@ void weight_cache_unlock(struct weight_cache *cache) {
 
 const void *weight_cache_reserve(struct weight_cache *cache, const struct weight_key *key,
                                  const struct link *link, const void *stored) {
-    struct weight_entry *entry = cache->entries;
-    while (entry != NULL && !weight_keys_equal(&entry->key, key)) {
-        entry = entry->next;
+    struct tree_node **place = tree_find(&cache->tree, key, WEIGHT_KEY_BYTES);
+    if (*place != NULL) {
+        return ((const struct weight_entry *)*place)->data;
     }
+    struct weight_entry *entry =
+        allocator_allocate(&cache->allocator, entry_bytes(key, stored != NULL));
     if (entry == NULL) {
-        entry = allocator_allocate(&cache->allocator, entry_bytes(key, stored));
-        if (entry == NULL) {
-            return NULL;
-        }
-        *entry = (struct weight_entry){cache->entries, *key, stored, stored != NULL ? NULL : link};
-        cache->entries = entry;
+        return NULL;
     }
-    return entry->stored != NULL ? entry->stored : entry->packed;
+    *entry = (struct weight_entry){.key = *key, .next = cache->entries, .data = stored};
+    if (stored == NULL) {
+        entry->data = memcpy(entry->packed, (const void *)&link, sizeof(const void *));
+    }
+    cache->entries = entry;
+    *place = &entry->node;
+    return entry->data;
 }
 
 struct filling {
     _Atomic(struct weight_entry *) next;
+    const struct weight_entry *end;
     packed_function *report;
     const void *context;
 };
@@ -134,15 +147,15 @@ static void fill_entries(void *context, size_t task, size_t thread) {
     (void)thread;
     struct filling *filling = context;
     struct weight_entry *entry = atomic_load(&filling->next);
-    while (entry != NULL) {
+    while (entry != filling->end) {
         if (!atomic_compare_exchange_weak(&filling->next, &entry, entry->next)) {
             continue;
         }
-        const struct link *link = entry->waiting;
-        if (link != NULL) {
+        if (!is_stored(entry)) {
+            const struct link *link = NULL;
+            memcpy((void *)&link, entry->packed, sizeof(const void *));
             platform_prefault(entry->packed, entry->key.bytes, true);
             link->kernel.packing.pack(link->kernel.parameters, link->call, entry->packed);
-            entry->waiting = NULL;
             filling->report(filling->context, link);
         }
         entry = atomic_load(&filling->next);
@@ -152,10 +165,12 @@ static void fill_entries(void *context, size_t task, size_t thread) {
 void weight_cache_fill(struct weight_cache *cache, struct thread_pool *threads,
                        packed_function *report, const void *context) {
     size_t bytes = 0;
-    for (const struct weight_entry *entry = cache->entries; entry != NULL; entry = entry->next) {
-        bytes += entry->waiting != NULL ? entry->key.bytes : 0;
+    for (const struct weight_entry *entry = cache->entries; entry != cache->filled;
+         entry = entry->next) {
+        bytes += is_stored(entry) ? 0 : entry->key.bytes;
     }
-    struct filling filling = {cache->entries, report, context};
+    struct filling filling = {cache->entries, cache->filled, report, context};
+    cache->filled = cache->entries;
     if (bytes != 0) {
         thread_pool_run_on_each(bytes >= least_shared_bytes ? threads : NULL, fill_entries,
                                 &filling);

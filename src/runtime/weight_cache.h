@@ -6,6 +6,7 @@
 
 #include "base/platform.h"
 #include "base/thread_pool.h"
+#include "base/tree.h"
 #include "schedule/schedule.h"
 
 // A filter and its bias.
@@ -17,18 +18,20 @@ struct weight_key {
     const void *sources[MOST_PACKED_INPUTS];
     uint64_t format;
     size_t bytes;
-    // A source was computed for one program and goes with it, so the model's cache must not keep
-    // its address.
-    bool is_private;
 };
+
+// Without the padding.
+#define WEIGHT_KEY_BYTES (offsetof(struct weight_key, bytes) + sizeof(size_t))
 
 struct weight_entry;
 
 struct weight_cache {
     tarsia_allocator allocator;
     struct platform_lock lock;
-    struct weight_entry *entries;
-    struct mapped_file file; // in which some entries have their bytes
+    struct tree_node *tree;
+    struct weight_entry *entries; // the same, newest first
+    struct weight_entry *filled;  // those before this one are only reserved
+    struct mapped_file file;      // in which some entries have their bytes
     size_t user_count;
 };
 
@@ -40,7 +43,10 @@ void packed_sources(const tarsia_graph *graph, const struct link *link,
                     int32_t sources[MOST_PACKED_INPUTS]);
 
 struct weight_key weight_key_of(const tarsia_graph *graph, const struct link *link);
-bool weight_keys_equal(const struct weight_key *first, const struct weight_key *second);
+
+// Whether a source was computed for one program and goes with it, so that the model's cache must
+// not keep its address.
+bool weights_are_private(const tarsia_graph *graph, const struct link *link);
 
 void weight_cache_create(struct weight_cache *cache, const tarsia_allocator *allocator);
 void weight_cache_destroy(struct weight_cache *cache);

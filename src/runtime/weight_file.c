@@ -147,33 +147,32 @@ tarsia_status weight_file_open(const char *path, const tarsia_model *model,
                           "which is left alone");
 }
 
-static const struct record *find_record(const struct record *records, size_t count,
-                                        const struct name *name) {
-    for (const struct record *record = records; record < records + count; record++) {
-        if (record->name.format == name->format &&
-            memcmp(&record->name, name, sizeof(*name)) == 0) {
-            return record;
+const void *weight_file_find(const struct mapped_file *file, const tarsia_graph *graph,
+                             const struct link *link, size_t *next_record) {
+    const size_t count = file->bytes != NULL ? (size_t)header_of(file)->record_count : 0;
+    const struct name name = name_of(graph, link);
+    for (size_t tries = 0; tries < count; tries++) {
+        const struct record *record = &records_of(file)[*next_record];
+        *next_record = *next_record + 1 < count ? *next_record + 1 : 0;
+        if (record->name.format == name.format && memcmp(&record->name, &name, sizeof(name)) == 0) {
+            return file->bytes + record->offset;
         }
     }
     return NULL;
 }
 
-const void *weight_file_find(const struct mapped_file *file, const tarsia_graph *graph,
-                             const struct link *link) {
-    if (file->bytes == NULL) {
-        return NULL;
-    }
-    const struct name name = name_of(graph, link);
-    const struct record *record =
-        find_record(records_of(file), (size_t)header_of(file)->record_count, &name);
-    return record != NULL ? file->bytes + record->offset : NULL;
-}
-
 // ---- Writing ----
+
+struct listed_weights {
+    struct tree_node node;
+    struct name name;
+    const void *packed;
+};
 
 struct contents {
     struct record *records;
-    const void **weights; // for each record
+    struct listed_weights *weights; // for each record
+    struct tree_node *tree;
     size_t count;
 };
 
@@ -181,11 +180,13 @@ static void list_frame(const struct frame *frame, struct contents *contents) {
     for (size_t number = 0; number < frame->schedule.link_count; number++) {
         const struct link *link = &frame->schedule.links[number];
         const struct name name = name_of(frame->graph, link);
-        if (name.bytes != 0 && !weight_key_of(frame->graph, link).is_private &&
-            find_record(contents->records, contents->count, &name) == NULL) {
-            contents->weights[contents->count] = frame->packed[number];
+        struct tree_node **place = tree_find(&contents->tree, &name, sizeof(name));
+        if (name.bytes != 0 && !weights_are_private(frame->graph, link) && *place == NULL) {
+            struct listed_weights *weights = &contents->weights[contents->count];
+            *weights = (struct listed_weights){.name = name, .packed = frame->packed[number]};
+            *place = &weights->node;
             contents->records[contents->count++] = (struct record){
-                name, .checksum = hash_long(HASH_START, frame->packed[number], (size_t)name.bytes)};
+                name, .checksum = hash_long(HASH_START, weights->packed, (size_t)name.bytes)};
         }
     }
 }
@@ -210,7 +211,7 @@ static uint32_t write_contents(struct file_writer *writer, const tarsia_model *m
     for (size_t number = 0; number < contents->count; number++) {
         const struct record *record = &contents->records[number];
         platform_write(writer, zeros, (size_t)record->offset - end);
-        platform_write(writer, contents->weights[number], (size_t)record->name.bytes);
+        platform_write(writer, contents->weights[number].packed, (size_t)record->name.bytes);
         end = (size_t)(record->offset + record->name.bytes);
     }
     return seal_of(&header);
@@ -220,7 +221,8 @@ static tarsia_status write_file(const char *path, const tarsia_program *program,
                                 struct region *region, tarsia_error *error) {
     const size_t most = program_link_count(program);
     struct contents contents = {region_allocate(region, most, sizeof(struct record)),
-                                region_allocate(region, most, sizeof(void *)), 0};
+                                region_allocate(region, most, sizeof(struct listed_weights)), NULL,
+                                0};
     const size_t name_bytes = strlen(path) + TEMPORARY_SUFFIX_BYTES;
     struct file_writer writer = {path, .temporary_path = region_allocate(region, name_bytes, 1)};
     if (contents.records == NULL || contents.weights == NULL || writer.temporary_path == NULL) {

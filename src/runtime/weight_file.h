@@ -13,8 +13,9 @@ tarsia_status weight_file_open(const char *path, const tarsia_model *model,
                                tarsia_error *error);
 
 // NULL if the file, which may be empty, does not have the link's weights.
+// The search starts at `*next_record`, at first 0, since links come in the order of the records.
 const void *weight_file_find(const struct mapped_file *file, const tarsia_graph *graph,
-                             const struct link *link);
+                             const struct link *link, size_t *next_record);
 
 // Replaces the file by one with the weights of a program that has them.
 tarsia_status weight_file_write(const char *path, const tarsia_program *program,

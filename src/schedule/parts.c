@@ -1,12 +1,24 @@
 // Lets the producers of a concatenation's or a pad's inputs write straight into its output.
 #include "schedule/storage.h"
 
+enum {
+    // Each part looks at the steps and reads of its lifetime. With thousands of long-lived parts
+    // the effort runs out, and the rest are copied.
+    JOINING_EFFORT = 1 << 23,
+    JOINING_EFFORT_PER_STEP = 64,
+};
+
 struct part {
     const struct step *step; // that would copy it
     const struct read *read;
     int32_t root;
     struct home *host; // of the step's output
 };
+
+static bool spend(struct storage *storage, size_t effort) {
+    storage->effort -= min_size(effort, storage->effort);
+    return storage->effort != 0;
+}
 
 // Whether the input's elements would be adjacent in the output.
 static bool stays_dense(const struct storage *storage, const struct part *part) {
@@ -20,13 +32,16 @@ static bool stays_dense(const struct storage *storage, const struct part *part) 
 }
 
 // Whether its writer and all its readers can do with gaps.
-static bool allows_gaps(const struct flow *flow, const struct value *value) {
-    const struct step *steps = flow->schedule->steps;
+static bool allows_gaps(struct storage *storage, const struct value *value) {
+    const struct step *steps = storage->flow->schedule->steps;
     if (value->is_viewed || steps[value->writer].main->kernel.run_window == NULL) {
         return false;
     }
     int32_t readers = value->reader_count;
     for (int32_t step = value->last_reader; readers > 0; step--) {
+        if (!spend(storage, 1 + steps[step].read_count)) {
+            return false;
+        }
         bool is_reader = false;
         for (size_t index = 0; index < steps[step].read_count; index++) {
             const struct read *read = &steps[step].reads[index];
@@ -65,6 +80,9 @@ static bool take_load(struct storage *storage, const struct grouping *grouping,
     const int32_t first = storage->homes[part->root].first_group;
     const int32_t last =
         (int32_t)max_int(storage->homes[part->root].last_group, part->host->first_group);
+    if (!spend(storage, (size_t)(last - first))) {
+        return false;
+    }
     for (int32_t group = first; group <= last; group++) {
         const int64_t change = load_change(storage, grouping, part, group);
         if (change > 0 && storage->loads[group] + (uint64_t)change > grouping->peak_bytes) {
@@ -79,7 +97,7 @@ static bool take_load(struct storage *storage, const struct grouping *grouping,
     return true;
 }
 
-static bool can_join(const struct storage *storage, const struct part *part) {
+static bool can_join(struct storage *storage, const struct part *part) {
     const struct flow *flow = storage->flow;
     const struct value *value = &flow->values[part->root];
     const struct home *home = &storage->homes[part->root];
@@ -92,7 +110,7 @@ static bool can_join(const struct storage *storage, const struct part *part) {
     const bool is_shared_line =
         !flow->schedule->steps[value->writer].is_sink && value->reader_count > 1;
     return !outlives_host && !is_shared_line &&
-           (stays_dense(storage, part) || allows_gaps(flow, value));
+           (stays_dense(storage, part) || allows_gaps(storage, value));
 }
 
 static void join(struct storage *storage, const struct part *part) {
@@ -142,6 +160,7 @@ static void join_inputs(struct storage *storage, const struct grouping *grouping
 // From the last step to the first, so that a nested output has its place before its own inputs.
 void join_parts(struct storage *storage, const struct grouping *grouping) {
     const struct schedule *schedule = storage->flow->schedule;
+    storage->effort = JOINING_EFFORT + JOINING_EFFORT_PER_STEP * schedule->step_count;
     for (size_t number = schedule->step_count; number > 0; number--) {
         struct step *step = &schedule->steps[number - 1];
         if (step->description.nodes.count == 1 && step->main->kernel.input_places != NULL) {

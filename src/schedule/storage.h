@@ -27,6 +27,7 @@ struct storage {
     const struct flow *flow;
     struct home *homes;
     uint64_t *loads; // the estimated bytes of each group
+    size_t effort;   // that is left for joining parts
 };
 
 static inline struct home *host_of(const struct storage *storage, int32_t tensor) {

@@ -13,6 +13,8 @@ enum {
     // A chain of tasks starts only when all that came this many chains earlier has ended. Otherwise
     // all the results of a wide graph might be alive at once.
     LEAD_CHAINS_PER_STREAM = 3,
+    // Planning for streams compares the live tensors in pairs. With more, steps keep their order.
+    MOST_LIVE_TENSORS = 1024,
 };
 
 struct dealer {
@@ -41,6 +43,21 @@ static bool has_choice(const struct flow *flow) {
            (has_branches || schedule->has_offloads);
 }
 
+// `deaths` has a zero for each step, and one more.
+static bool is_crowded(const struct flow *flow, uint32_t *deaths) {
+    size_t live = 0;
+    for (size_t step = 0; step < flow->schedule->step_count && live <= MOST_LIVE_TENSORS; step++) {
+        const tarsia_id_list outputs = flow->schedule->steps[step].outputs;
+        for (size_t index = 0; index < outputs.count; index++) {
+            const struct value *value = value_of(flow, outputs.ids[index]);
+            live += value->arena_bytes != 0;
+            deaths[value->last_reader] += value->arena_bytes != 0;
+        }
+        live -= deaths[step];
+    }
+    return live > MOST_LIVE_TENSORS;
+}
+
 static size_t count_host_streams(const struct flow *flow) {
     const size_t threads = flow->request->executor == TARSIA_EXECUTOR_PARALLEL
                                ? flow->request->target.thread_count
@@ -53,6 +70,14 @@ tarsia_status tasks_reserve(const struct flow *flow, tarsia_error *error) {
     struct task_graph *graph = &schedule->task_graph;
     struct region *region = flow->request->temporary;
     if (!has_choice(flow)) {
+        return TARSIA_OK;
+    }
+    uint32_t *deaths = region_allocate(region, schedule->step_count + 1, sizeof(*deaths));
+    if (deaths == NULL) {
+        return FAIL_OUT_OF_MEMORY(error);
+    }
+    if (is_crowded(flow, deaths)) {
+        tasks_drop(schedule);
         return TARSIA_OK;
     }
     graph->host_streams = count_host_streams(flow);

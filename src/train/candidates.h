@@ -2,9 +2,12 @@
 #ifndef TARSIA_TRAIN_CANDIDATES_H
 #define TARSIA_TRAIN_CANDIDATES_H
 
+#include "base/tree.h"
 #include "train/trainee.h"
 
 struct candidate {
+    struct tree_node node; // in the set of names that are taken
+    uint64_t name_hash;
     // Its tensor is set only for a fresh head's, and its name is that of its source.
     struct parameter parameter;
     const char *output_name; // its node's

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "graph/shape.h"
 #include "train/candidates.h"
 
@@ -29,23 +30,26 @@ static bool matches(const char *pattern, const char *text) {
 
 // ---- Names ----
 
-static bool is_taken(const struct candidates *candidates, size_t count, const char *name) {
-    for (size_t index = 0; index < count; index++) {
-        if (strcmp(candidates->items[index].parameter.description.name, name) == 0) {
-            return true;
-        }
+// False if it is taken. Another name with the same hash counts as that too, which does no harm.
+static bool take_name(struct tree_node **taken, struct candidate *candidate, const char *name) {
+    candidate->name_hash = hash_bytes(HASH_START, name, strlen(name));
+    struct tree_node **place = tree_find(taken, &candidate->name_hash, sizeof(uint64_t));
+    if (*place != NULL) {
+        return false;
     }
-    return false;
+    *place = &candidate->node;
+    return true;
 }
 
 // A constant's first use has its name. Any other is named after its node's output.
 static tarsia_status give_names(struct candidates *candidates, struct region *region,
                                 tarsia_error *error) {
     static const char *const roles[] = {"weights", "bias", "scale"};
+    struct tree_node *taken = NULL;
     for (size_t index = 0; index < candidates->count; index++) {
         struct candidate *candidate = &candidates->items[index];
         tarsia_parameter *parameter = &candidate->parameter.description;
-        if (parameter->name[0] != '\0' && !is_taken(candidates, index, parameter->name)) {
+        if (parameter->name[0] != '\0' && take_name(&taken, candidate, parameter->name)) {
             continue;
         }
         const size_t size =
@@ -56,7 +60,7 @@ static tarsia_status give_names(struct candidates *candidates, struct region *re
         }
         const char *role = roles[parameter->role];
         const int length = snprintf(name, size, "%s/%s", candidate->output_name, role);
-        for (size_t suffix = index; is_taken(candidates, index, name); suffix++) {
+        for (size_t suffix = index; !take_name(&taken, candidate, name); suffix++) {
             snprintf(name + length, size - (size_t)length, "#%zu", suffix);
         }
         parameter->name = name;

@@ -5,6 +5,7 @@
 #include "ops/check.h"
 #include "ops/moving.h"
 #include "train/rules.h"
+#include "train/sweep.h"
 
 static int32_t derive_view(const struct derivation *derivation, size_t input) {
     return tape_reshape(derivation->tape, derivation->gradients[0], input_shape(derivation, input));
@@ -53,12 +54,16 @@ static int32_t derive_join(const struct derivation *derivation, size_t input) {
     tarsia_shape shape = derivation->call.outputs[0].tensor->shape;
     const int32_t axis = positive_axis(node_integer(derivation->node, "axis"), shape.rank);
     const bool stacks = derivation->node->descriptor == &operator_pack;
-    int32_t begins[TARSIA_MAX_RANK] = {0};
-    shape.dimensions[axis] = 0;
-    for (size_t index = 0; index <= input; index++) {
-        begins[axis] += shape.dimensions[axis];
-        shape.dimensions[axis] = stacks ? 1 : input_shape(derivation, index).dimensions[axis];
+    struct join_cursor *cursor = &derivation->sweep->join;
+    if (cursor->node != derivation->node || cursor->input > input) {
+        *cursor = (struct join_cursor){.node = derivation->node};
     }
+    for (; cursor->input < input; cursor->input++) {
+        cursor->begin += stacks ? 1 : input_shape(derivation, cursor->input).dimensions[axis];
+    }
+    int32_t begins[TARSIA_MAX_RANK] = {0};
+    begins[axis] = cursor->begin;
+    shape.dimensions[axis] = stacks ? 1 : input_shape(derivation, input).dimensions[axis];
     return tape_reshape(derivation->tape, cut(derivation, begins, shape),
                         input_shape(derivation, input));
 }

@@ -15,6 +15,13 @@ struct adjoint {
     bool is_wanted;      // the loss has a gradient for it that leads to a parameter
 };
 
+// Where an input of a concatenation begins along its axis. The next one's follows from it.
+struct join_cursor {
+    const struct graph_node *node;
+    size_t input;
+    int32_t begin;
+};
+
 struct sweep {
     struct tape tape;
     const struct training_request *request;
@@ -23,6 +30,7 @@ struct sweep {
     bool *varies;
     struct adjoint *adjoints;
     int32_t *stack; // of nodes to compute again
+    struct join_cursor join;
 
     // The graph's interface, and the places in it that come after the model's inputs, the targets
     // and the results.
