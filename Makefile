@@ -12,6 +12,7 @@
 #   make bench-starts    measure set-up time and peak memory beside LiteRT
 #   make bench-memory    measure what fusion saves and costs
 #   make bench-executors time the parallel executor beside the linear one
+#   make bench-scaling   time loading and compiling 10,000 and 100,000 nodes; options go in ARGS
 #   make bench-python    time a call from Python beside the same from C
 #   make bench-arm-loops spills and multiplier use in the Arm kernels, by llvm-mca
 #   make bench-plans     measure the memory planner; options go in ARGS
@@ -46,7 +47,7 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors bench-python lint lint-python lint-page \
         test-cortex-m test-options \
-        bench-arm-loops bench-onnx lint-format lint-layers lint-tidy format docs install deb clean venv
+        bench-arm-loops bench-onnx bench-scaling lint-format lint-layers lint-tidy format docs install deb clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
 .SILENT:
@@ -110,6 +111,9 @@ bench-memory: venv all
 
 bench-executors: venv all
 	$(PYTHON) -m bench.executors $(ARGS)
+
+bench-scaling: venv all
+	$(PYTHON) -m bench.scaling $(ARGS)
 
 bench-python: all venv
 	PYTHONPATH=build/python $(PYTHON) -m bench.python_calls $(ARGS)
