@@ -6,17 +6,20 @@ static PyObject *open_model(struct handle *Py_UNUSED(handle), PyObject *argument
     int is_path = 0;
     char *bytes = NULL;
     Py_ssize_t size = 0;
+    unsigned long long limit = 0;
     // Without a place for the size, a path with a NUL in it is refused.
-    if (!PyArg_ParseTuple(arguments, "Sp", &source, &is_path) ||
+    if (!PyArg_ParseTuple(arguments, "SpK", &source, &is_path, &limit) ||
         PyBytes_AsStringAndSize(source, &bytes, is_path ? NULL : &size) != 0) {
         return NULL;
     }
+    const tarsia_model_options options = {.memory_limit =
+                                              limit < SIZE_MAX ? (size_t)limit : SIZE_MAX};
     tarsia_model *model = NULL;
     tarsia_error error;
     PyThreadState *thread = PyEval_SaveThread();
     const tarsia_status status =
-        is_path ? tarsia_model_open_file(bytes, NULL, &model, &error)
-                : tarsia_model_open_buffer(bytes, (size_t)size, NULL, &model, &error);
+        is_path ? tarsia_model_open_file(bytes, &options, &model, &error)
+                : tarsia_model_open_buffer(bytes, (size_t)size, &options, &model, &error);
     PyEval_RestoreThread(thread);
     return status == TARSIA_OK ? handle_create(KIND_MODEL, model, source) : raise_error(&error);
 }

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from tarsia import _core
 from tarsia._process import check_backends
 from tarsia.errors import InvalidArgumentError, InvalidModelError
-from tarsia.options import Options, given_options, raw_options
+from tarsia.options import Options, given_options, raw_options, size_of
 from tarsia.plans import Plan, plan_of
 from tarsia.session import Entry, Session
 from tarsia.tensors import Array, Tensor, array_of, position_of, tensor_of
@@ -43,29 +43,33 @@ class Node:
     unsupported: str | None  # why it cannot be run
 
 
-def load(source: Source, **options: Unpack[Options]) -> Model:
+def load(source: Source, *, memory_limit: int | None = None, **options: Unpack[Options]) -> Model:
     """Opens a .tflite, .circle or .onnx model or an nnpackage, from its path or its bytes.
 
     The options are the defaults of its runs, sessions and plans. A file is mapped, and must not
-    change while the model is in use.
+    change while the model is in use. `memory_limit` caps the bytes that the model and all its
+    sessions and trainers hold at once.
     """
-    return Model(source, **options)
+    return Model(source, memory_limit=memory_limit, **options)
 
 
 class Model:
     """What `load` gives. Threads may share it, and it can be pickled."""
 
-    def __init__(self, source: Source, **options: Unpack[Options]) -> None:
+    def __init__(
+        self, source: Source, *, memory_limit: int | None = None, **options: Unpack[Options]
+    ) -> None:
         self._options = given_options(options, Options)
         raw_options(self._options)
+        self._memory_limit = size_of(memory_limit or 0, "memory_limit")
         self._source: Path | bytes
         if isinstance(source, str | os.PathLike):
-            self._handle = _core.model_open(os.fsencode(source), True)
+            self._handle = _core.model_open(os.fsencode(source), True, self._memory_limit)
             self._source = Path(source).absolute()
         elif isinstance(source, bytes | bytearray | memoryview):
             # What is verified must not change, so all but bytes are copied.
             self._source = bytes(source)
-            self._handle = _core.model_open(self._source, False)
+            self._handle = _core.model_open(self._source, False, self._memory_limit)
         else:
             raise TypeError(f"expected a path or bytes, found {type(source).__name__}")
         self.format, signatures, self._interfaces = _core.model_describe(self._handle)
@@ -157,20 +161,21 @@ class Model:
 
     def __reduce__(self) -> tuple[Callable[..., Model], tuple[Any, ...]]:
         """The contents travel, so the receiver needs none of the files. State does not."""
+        options = {**self._options, "memory_limit": self._memory_limit}
         if isinstance(self._source, bytes):
-            return _from_bytes, (self._source, self._options)
+            return _from_bytes, (self._source, options)
         if self.format == "nnpackage":
             if self._package_files is None and not self._source.is_dir():
-                return _from_bytes, (self._source.read_bytes(), self._options)
+                return _from_bytes, (self._source.read_bytes(), options)
             names = _core.model_package_files(self._handle)
             folder = self._source
             files = self._package_files or {name: (folder / name).read_bytes() for name in names}
-            return _from_files, (files, ".", self._options)
+            return _from_files, (files, ".", options)
         contents = _core.model_bytes(self._handle)
         if files := dict(_core.model_data_files(self._handle)):
             name = self._source.name
-            return _from_files, ({**files, name: contents}, name, self._options)
-        return _from_bytes, (contents, self._options)
+            return _from_files, ({**files, name: contents}, name, options)
+        return _from_bytes, (contents, options)
 
     def _first_session(self, arrays: tuple[ArrayLike, ...], named: dict[str, ArrayLike]) -> Session:
         """It starts with the arrays' shapes: a model's defaults need not agree with each other."""
@@ -205,11 +210,11 @@ class Model:
         return raw, kept
 
 
-def _from_bytes(contents: bytes, options: Options) -> Model:
+def _from_bytes(contents: bytes, options: dict[str, Any]) -> Model:
     return Model(contents, **options)
 
 
-def _from_files(files: dict[str, bytes], main: str, options: Options) -> Model:
+def _from_files(files: dict[str, bytes], main: str, options: dict[str, Any]) -> Model:
     """The library maps the files, so they need their names only while it opens them."""
     with tempfile.TemporaryDirectory(prefix="tarsia-") as folder:
         for name, contents in files.items():

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import pickle
 import random
 import signal
 import threading
@@ -13,7 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tarsia
+from onnx import helper
 from python_support import (
+    FLOAT,
     FOR_EVER,
     WEIGHTS,
     assert_product,
@@ -359,3 +362,17 @@ def test_random_calls(seed):
             succeeded.add(call)
     assert [index for index, call in enumerate(calls) if call not in succeeded] == []
     assert_product(models[0].run(rows(2)), rows(2))
+
+
+def test_a_memory_limit_holds_for_sessions_and_copies():
+    nodes = [helper.make_node("Neg", ["x"], ["t"]), helper.make_node("MatMul", ["t", "w"], ["y"])]
+    contents = pack(nodes, {"x": (FLOAT, ["n", 4])}, {"y": (FLOAT, ["n", 3])}, w=-WEIGHTS)
+    model = tarsia.load(contents, memory_limit=1 << 20, fusion="none")
+    for each in model, pickle.loads(pickle.dumps(model)):
+        with pytest.raises(tarsia.OutOfMemoryError, match="the memory limit of 1048576 bytes"):
+            each.run(np.ones((1 << 16, 4), np.float32))
+        np.testing.assert_allclose(each.run(np.eye(4, dtype=np.float32)), WEIGHTS, rtol=1e-6)
+    with pytest.raises(tarsia.OutOfMemoryError, match="the memory limit of 100 bytes"):
+        tarsia.load(dense(), memory_limit=100)
+    with pytest.raises(tarsia.InvalidArgumentError, match="memory_limit"):
+        tarsia.load(dense(), memory_limit=-1)
