@@ -28,9 +28,15 @@ bool parse_json(const char *path, const char *text, struct json_place *root) {
     }
     size_t line = 1;
     const char *line_start = text;
+    ptrdiff_t depth = 0;
     for (const char *next = text; next < end; next++) {
+        depth += (*next == '[' || *next == '{') - (*next == ']' || *next == '}');
         line += *next == '\n';
         line_start = *next == '\n' ? next + 1 : line_start;
+    }
+    if (depth >= CJSON_NESTING_LIMIT) {
+        return FAIL("%s: line %zu: expected JSON nested at most %d deep, found more", path, line,
+                    CJSON_NESTING_LIMIT);
     }
     return FAIL("%s: line %zu: expected JSON, found %s near column %zu", path, line,
                 *end == '\0' ? "the end of the file" : "a syntax error",

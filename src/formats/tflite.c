@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/tflite_loader.h"
+#include "graph/limits.h"
 
 tarsia_status tflite_read_ids(struct tflite_loader *loader, struct flatbuffer_table table,
                               size_t field, tarsia_id_list *list) {
@@ -50,11 +51,11 @@ static tarsia_status read_subgraph(struct tflite_loader *loader, struct flatbuff
                                 flatbuffer_int8(table, SUBGRAPH_CIRCLE_DATA_FORMAT) != 0;
     loader->subgraph_obstacle =
         channels_first ? "expected channels-last data, found a channels-first subgraph" : NULL;
+    TRY(graph_reserve(loader->graph, tensors.count, nodes.count, loader->error));
     loader->tensor_obstacles = region_allocate(&loader->temporary, tensors.count, sizeof(char *));
     if (loader->tensor_obstacles == NULL) {
         return FAIL_OUT_OF_MEMORY(loader->error);
     }
-    TRY(graph_reserve(loader->graph, tensors.count, nodes.count, loader->error));
     loader->tensor_tables = tensors;
     TRY(read_each(loader, tensors, tflite_read_tensor, "tensor"));
     TRY(read_each(loader, nodes, tflite_read_node, "node"));
@@ -74,6 +75,7 @@ static tarsia_status read_subgraphs(struct tflite_loader *loader, struct flatbuf
     if (tables.count == 0) {
         return FAIL(loader->error, TARSIA_INVALID_MODEL, "expected a subgraph, found none");
     }
+    TRY(check_limit(tables.count, MOST_SUBGRAPHS, "subgraphs", loader->error));
     loader->graph = root;
     for (size_t index = 0; index < tables.count; index++) {
         if (index > 0) {

@@ -1,8 +1,17 @@
 // A graph's lifetime, tensors and interface.
 #include "graph/graph.h"
 
+#include <string.h>
+
 #include "base/error.h"
+#include "graph/limits.h"
 #include "graph/shape.h"
+
+tarsia_status check_limit(size_t count, size_t most, const char *things, tarsia_error *error) {
+    return count <= most ? TARSIA_OK
+                         : FAIL(error, TARSIA_UNSUPPORTED, "expected at most %zu %s, found %zu",
+                                most, things, count);
+}
 
 static tarsia_graph *add_subgraph(struct graph_family *family) {
     tarsia_graph **subgraphs =
@@ -55,16 +64,15 @@ tarsia_status tarsia_graph_add_subgraph(tarsia_graph *graph, tarsia_graph **subg
     REQUIRE_ARGUMENT(subgraph, error);
     *subgraph = NULL;
     REQUIRE_ARGUMENT(graph, error);
+    TRY(check_limit(graph->family->subgraph_count + 1, MOST_SUBGRAPHS, "subgraphs", error));
     *subgraph = add_subgraph(graph->family);
     return *subgraph == NULL ? FAIL_OUT_OF_MEMORY(error) : TARSIA_OK;
 }
 
 tarsia_status graph_reserve(tarsia_graph *graph, size_t tensor_count, size_t node_count,
                             tarsia_error *error) {
-    if (tensor_count > INT32_MAX || node_count > INT32_MAX) {
-        return FAIL(error, TARSIA_UNSUPPORTED, "expected at most %d tensors and nodes",
-                    (int)INT32_MAX);
-    }
+    TRY(check_limit(tensor_count, MOST_GRAPH_TENSORS, "tensors", error));
+    TRY(check_limit(node_count, MOST_GRAPH_NODES, "nodes", error));
     struct graph_tensor *tensors =
         region_grow(graph_region(graph), graph->tensors, &graph->tensor_capacity, tensor_count,
                     sizeof(*tensors));
@@ -99,6 +107,11 @@ tarsia_status graph_add_tensor(tarsia_graph *graph, const tarsia_tensor *tensor,
     if (tensor->name == NULL) {
         added.description.name = "";
     }
+    // A program's names are its model's.
+    if (graph->family->model == NULL) {
+        TRY(check_limit(strlen(added.description.name), MOST_TENSOR_NAME_BYTES, "bytes in a name",
+                        error));
+    }
     if (is_misaligned(tensor)) {
         added.description.data =
             region_copy(graph_region(graph), tensor->data, tensor->data_bytes, 1);
@@ -112,6 +125,7 @@ tarsia_status graph_add_tensor(tarsia_graph *graph, const tarsia_tensor *tensor,
 
 tarsia_status graph_check_tensor_list(const tarsia_graph *graph, tarsia_id_list list,
                                       const char *role, bool allow_none, tarsia_error *error) {
+    TRY(check_limit(list.count, MOST_LISTED_TENSORS, "inputs or outputs", error));
     if (list.count != 0) {
         REQUIRE_ARGUMENT(list.ids, error);
     }

@@ -2,6 +2,7 @@
 // and constants of its arguments, so that a callee is compiled like any other graph.
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/control.h"
 #include "graph/shape.h"
@@ -10,7 +11,11 @@
 enum {
     // A file may make its subgraphs call each other without end, or twice each.
     DEEPEST_CALL = 16,
-    MOST_COPIES = 4096,
+    // Each has an allowance, and so much more for each subgraph or byte of the model's own.
+    COPY_ALLOWANCE = 4096,
+    COPIES_PER_SUBGRAPH = 4,
+    UNFOLDING_ALLOWANCE = 64 << 20,
+    UNFOLDING_PER_BYTE = 16,
 };
 
 struct call_site {
@@ -79,13 +84,29 @@ static tarsia_status check_inputs_are_plain(tarsia_graph *callee, tarsia_error *
     return TARSIA_OK;
 }
 
+static tarsia_status count_copy(const struct verifier *verifier, tarsia_error *error) {
+    struct graph_family *program = verifier->graph->family;
+    const struct graph_family *model = graph_model_family(verifier->graph);
+    const size_t most_copies = COPY_ALLOWANCE + COPIES_PER_SUBGRAPH * model->subgraph_count;
+    if (verifier->depth == DEEPEST_CALL || program->copy_count++ >= most_copies) {
+        return FAIL(error, TARSIA_UNSUPPORTED,
+                    "expected at most %zu calls, nested at most %d deep, found more or a recursion",
+                    most_copies, DEEPEST_CALL);
+    }
+    const size_t most_bytes =
+        saturating_add(UNFOLDING_ALLOWANCE,
+                       saturating_multiply(model->region.allocated_bytes, UNFOLDING_PER_BYTE));
+    if (program->region.allocated_bytes > most_bytes) {
+        return FAIL(error, TARSIA_UNSUPPORTED,
+                    "expected calls that unfold to at most %zu bytes of graph, found more",
+                    most_bytes);
+    }
+    return TARSIA_OK;
+}
+
 static tarsia_status copy_callee(struct call_site *site, size_t place, tarsia_error *error) {
     tarsia_graph *graph = site->verifier->graph;
-    if (site->verifier->depth == DEEPEST_CALL || graph->family->copy_count++ == MOST_COPIES) {
-        return FAIL(error, TARSIA_UNSUPPORTED,
-                    "expected at most %d calls, nested at most %d deep, found more or a recursion",
-                    MOST_COPIES, DEEPEST_CALL);
-    }
+    TRY(count_copy(site->verifier, error));
     site->node->callees[place] = (int32_t)graph->family->subgraph_count;
     tarsia_graph *callee = NULL;
     TRY(tarsia_graph_add_subgraph(graph, &callee, error));

@@ -40,6 +40,14 @@ def model_of(nodes, inputs, outputs="y", constants=None, opset=21, symbolic=Fals
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, **options)
 
 
+def field(number, content):
+    """A protobuf field of bytes, for what the onnx package would not write."""
+    size, length = len(content), b""
+    while size >= 128:
+        size, length = size >> 7, length + bytes([size & 127 | 128])
+    return bytes([number << 3 | 2]) + length + bytes([size]) + content
+
+
 def run_tarsia(model, arrays, **options):
     """Takes a ModelProto, and the inputs in its order."""
     arrays = [np.asarray(array) for array in arrays]

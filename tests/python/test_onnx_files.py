@@ -8,6 +8,7 @@ from onnx_support import (
     assert_close,
     check,
     declare,
+    field,
     graph_of,
     model_of,
     node,
@@ -323,13 +324,6 @@ def test_a_tensor_that_claims_more_than_it_has(space):
     refuses(space, model, "initializer 'w'", "found 160")
     model.graph.initializer[0].dims[0] = -1
     refuses(space, model, "initializer 'w'", "found -1 on axis 0")
-
-
-def field(number, content):
-    size, length = len(content), b""
-    while size >= 128:
-        size, length = size >> 7, length + bytes([size & 127 | 128])
-    return bytes([number << 3 | 2]) + length + bytes([size]) + content
 
 
 def test_deep_nesting(space):

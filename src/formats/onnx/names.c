@@ -7,7 +7,8 @@ enum {
 };
 
 static struct named *slot_of(const struct names *names, struct span name) {
-    const uint64_t hash = hash_bytes(HASH_START, name.bytes, name.size);
+    // Starting from an address, so that a file cannot choose names that all meet in one place.
+    const uint64_t hash = hash_bytes(HASH_START ^ (uintptr_t)names->slots, name.bytes, name.size);
     size_t place = (size_t)(hash ^ hash >> 32) & (names->capacity - 1);
     while (names->slots[place].item != NULL && !spans_equal(names->slots[place].name, name)) {
         place = (place + 1) & (names->capacity - 1);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/importer.h"
+#include "graph/limits.h"
 
 // ---- Opening ----
 
@@ -124,8 +125,9 @@ static struct scope *open_scope(struct importer *importer, const struct onnx_nod
         return NULL;
     }
     *scope = (struct scope){importer, .depth = depth};
-    scope->nodes =
-        sketch_allocate(sketch, protobuf_count(message, fields[0]), sizeof(struct onnx_node));
+    const size_t node_count = protobuf_count(message, fields[0]);
+    sketch_check(sketch, check_limit(node_count, MOST_GRAPH_NODES, "nodes", &sketch->error));
+    scope->nodes = sketch_allocate(sketch, node_count, sizeof(struct onnx_node));
     scope->input_names =
         sketch_allocate(sketch, protobuf_count(message, fields[1]), sizeof(struct span));
     scope->output_names =

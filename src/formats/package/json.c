@@ -17,8 +17,14 @@ tarsia_status json_parse(const char *text, tarsia_status refusal, cJSON **root,
         return TARSIA_OK;
     }
     size_t line = 1;
+    ptrdiff_t depth = 0;
     for (; text < place; text++) {
+        depth += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
         line += *text == '\n';
+    }
+    if (depth >= CJSON_NESTING_LIMIT) {
+        return FAIL(error, refusal, "line %zu: expected JSON nested at most %d deep, found more",
+                    line, CJSON_NESTING_LIMIT);
     }
     const size_t shown = min_size(strcspn(place, "\r\n"), SHOWN_BYTES);
     return FAIL(error, refusal, "line %zu: expected JSON, found a mistake at %s%.*s%s", line,

@@ -13,6 +13,7 @@ void sketch_begin(struct sketch *sketch, tarsia_graph *graph, size_t most_bytes)
         .region = graph_temporary_region(graph),
         .body = &sketch->root,
         .name = "",
+        .most_bytes = most_bytes,
         .bytes_left = most_bytes,
         .failed = {sketch, {.type = TARSIA_FLOAT32}, .rank = UNKNOWN_RANK},
     };
@@ -41,8 +42,9 @@ bool sketch_check(struct sketch *sketch, tarsia_status status) {
 bool sketch_spend(struct sketch *sketch, size_t bytes) {
     if (bytes > sketch->bytes_left) {
         sketch_fail(sketch, TARSIA_INVALID_MODEL,
-                    "expected a graph in proportion to its file, found one that unfolds to far "
-                    "more");
+                    "expected a graph in proportion to its file, found one that unfolds to more "
+                    "than %zu bytes",
+                    sketch->most_bytes);
     }
     sketch->bytes_left -= min_size(bytes, sketch->bytes_left);
     return sketch->status == TARSIA_OK;
@@ -60,6 +62,9 @@ void *sketch_allocate(struct sketch *sketch, size_t count, size_t element_bytes)
 }
 
 void *sketch_keep(struct sketch *sketch, const void *source, size_t count, size_t element_bytes) {
+    if (!sketch_spend(sketch, saturating_multiply(count, element_bytes))) {
+        return NULL;
+    }
     void *copy = region_copy(graph_region(sketch->graph), source, count, element_bytes);
     if (copy == NULL) {
         sketch_fail(sketch, TARSIA_OUT_OF_MEMORY, "out of memory");

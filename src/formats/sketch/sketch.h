@@ -102,6 +102,7 @@ struct sketch {
     const void *source;
     const char *name;
     size_t bytes_left; // a small file must not unfold without end
+    size_t most_bytes; // what was left at first
     tarsia_status status;
     tarsia_error error;
     struct value failed;
