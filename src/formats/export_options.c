@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "formats/export/export.h"
+#include "formats/tflite/export/export.h"
 
 static tarsia_status check_labels(const struct export_request *request, tarsia_error *error) {
     const tarsia_export_options *options = &request->options;

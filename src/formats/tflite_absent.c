@@ -1,7 +1,7 @@
 // Stands in for the reader and the writers of .tflite and .circle files in a build without them.
 #include "base/error.h"
-#include "formats/export/export.h"
 #include "formats/tflite.h"
+#include "formats/tflite/export/export.h"
 #include "tarsia/micro.h"
 
 // NOLINTBEGIN(misc-unused-parameters)

@@ -1,5 +1,5 @@
 // Quantises constants. Each reader gets its own, as the scales depend on the reader.
-#include "formats/tflite_loader.h"
+#include "formats/tflite/loader.h"
 #include "graph/shape.h"
 #include "quantize/quantizer.h"
 

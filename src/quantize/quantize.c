@@ -2,7 +2,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/circle_training.h"
-#include "formats/tflite_loader.h"
+#include "formats/tflite/loader.h"
 #include "quantize/quantizer.h"
 
 static tarsia_type integer_type(tarsia_quantize_kind kind) {

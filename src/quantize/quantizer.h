@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "formats/export/export.h"
+#include "formats/tflite/export/export.h"
 #include "tarsia/quantize.h"
 
 // A tensor's range. Both ends are infinite once it has held a value that is not finite.

@@ -1,7 +1,7 @@
 // Finds a subgraph's constants and ranges, and the nodes that cannot be quantised whatever their
 // neighbours become.
 #include "base/error.h"
-#include "formats/tflite_loader.h"
+#include "formats/tflite/loader.h"
 #include "graph/evaluate.h"
 #include "ops/operators.h"
 #include "quantize/quantizer.h"

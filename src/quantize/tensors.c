@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/tflite_loader.h"
+#include "formats/tflite/loader.h"
 #include "quantize/quantizer.h"
 
 // The schema's codes.

@@ -1,8 +1,8 @@
 // Lists a subgraph's operators anew, with conversions wherever a tensor is read on another grid
 // than it was written on. An input or output keeps its number, so signatures stay as they are.
 #include "base/arithmetic.h"
-#include "formats/tflite_loader.h"
-#include "formats/tflite_operators.h"
+#include "formats/tflite/loader.h"
+#include "formats/tflite/operators.h"
 #include "ops/operators.h"
 #include "quantize/quantizer.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "formats/micro_arena.h"
-#include "formats/rewrite.h"
+#include "formats/tflite/micro_arena.h"
+#include "formats/tflite/rewrite.h"
 #include "runtime/model.h"
 #include "tarsia/micro.h"
 
