@@ -12,26 +12,29 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from bench import chart, report
-from bench.arguments import check_destination, check_isa, seconds, select_names, thread_counts
+from bench.arguments import (
+    add_shared,
+    check_destination,
+    check_isa,
+    seconds,
+    select_names,
+    thread_counts,
+)
 from bench.libtarsia import TarsiaError, load_library, usable_isas
 from bench.machine import processor_name
 from bench.measure import Settings, measure, measure_limits
-from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing, read_speed_set
+from bench.speed_set import Model, generate_missing, read_speed_set
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
-    add("words", nargs="*", metavar="WORD", help="run only models whose name holds one of these")
     add("--threads", type=thread_counts, default="1,2", metavar="LIST", help="default: 1,2")
     add("--isa", metavar="NAME", help="cap Tarsia's instruction set; the peers keep the widest")
     add("--duration", type=seconds, default=3, help="seconds a model and thread count; default: 3")
-    add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--chart", type=Path, metavar="FILE", help="also draw the ratios here, as SVG")
     add("--no-openvino", action="store_true", help="compare with LiteRT alone")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
-    add("--corpus", type=Path, default=CORPUS, metavar="DIR", help="default: ../shared/corpus")
-    add("--zoo", type=Path, default=ZOO, metavar="DIR", help="default: $TARSIA_ZOO or .cache/zoo")
+    add_shared(parser, "words", "--json", "--build", "--corpus", "--zoo")
     return parser.parse_args()
 
 

@@ -21,8 +21,8 @@ from PIL import Image
 from tarsia.versus.litert_peer import open_interpreter
 
 from bench import labelled
+from bench.arguments import add_shared
 from bench.small_cnn import small_cnn
-from bench.speed_set import CORPUS, ROOT
 
 EMBEDDER = "models/tf-examples/mobilenet_v2_035_96_embedder.tflite"
 QUANTISED = "models/coral/mobilenet_v2_1.0_224_quant.tflite"
@@ -175,8 +175,7 @@ def main() -> None:
     add = parser.add_argument
     add("--only", choices=["scratch", "fine-tuning"], help="default: both")
     add("--threads", type=int, default=1, help="default: 1")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
-    add("--corpus", type=Path, default=CORPUS, metavar="DIR", help="default: ../shared/corpus")
+    add_shared(parser, "--build", "--corpus")
     arguments = parser.parse_args()
     print("| training | test images | Tarsia | LiteRT on the export | seconds | peak MiB |")
     print("|---|--:|--:|--:|--:|--:|")

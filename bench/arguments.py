@@ -1,4 +1,4 @@
-"""What the command lines of the benchmarks against peers share."""
+"""What the command lines of the benchmarks share."""
 
 import argparse
 import math
@@ -6,6 +6,27 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+from bench.speed_set import CORPUS, ROOT, ZOO
+
+FOLDER = {"type": Path, "metavar": "DIR"}
+SHARED: dict[str, dict[str, Any]] = {
+    "words": {
+        "nargs": "*",
+        "metavar": "WORD",
+        "help": "run only models whose name holds one of these",
+    },
+    "--json": {"type": Path, "metavar": "FILE", "help": "also write the results here"},
+    "--build": {**FOLDER, "default": ROOT / "build", "help": "default: build"},
+    "--corpus": {**FOLDER, "default": CORPUS, "help": "default: ../shared/corpus"},
+    "--zoo": {**FOLDER, "default": ZOO, "help": "default: $TARSIA_ZOO or .cache/zoo"},
+}
+
+
+def add_shared(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        parser.add_argument(name, **SHARED[name])
 
 
 def thread_counts(text: str) -> list[int]:

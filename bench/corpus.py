@@ -19,9 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tarsia.versus.timing import time_interleaved
 
+from bench.arguments import add_shared
 from bench.entries import Entry, Peer, model_files, read_entries
 from bench.libtarsia import Options, Session, TarsiaError, input_shapes, load_library
-from bench.speed_set import CORPUS, ROOT
 
 # A kernel that takes this share of a model's time should be a fast one.
 COSTLY_SHARE = 0.02
@@ -70,10 +70,8 @@ def compare(library: ctypes.CDLL, entry: Entry, arguments: argparse.Namespace) -
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.corpus", description=__doc__)
     add = parser.add_argument
-    add("words", nargs="*", metavar="WORD", help="run only models whose name holds one of these")
     add("--duration", type=float, default=1, help="seconds a model; default: 1")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
-    add("--corpus", type=Path, default=CORPUS, metavar="DIR", help="default: ../shared/corpus")
+    add_shared(parser, "words", "--build", "--corpus")
     arguments = parser.parse_args()
     library = load_library(arguments.build.resolve() / "lib" / "libtarsia.so")
     entries = [

@@ -6,12 +6,12 @@ import statistics
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from tarsia.versus.litert_peer import open_interpreter
 from tarsia.versus.timing import paired_ratio, sample_interleaved
 
 from bench import litert
+from bench.arguments import add_shared
 from bench.libtarsia import (
     FUSION_EPILOGUES,
     MEMORY_MIN,
@@ -21,7 +21,7 @@ from bench.libtarsia import (
     load_library,
 )
 from bench.machine import processor_name
-from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing, read_speed_set
+from bench.speed_set import Model, generate_missing, read_speed_set
 
 # Where a session's memory happens to lie moves its time by a percent or two, so each setting is
 # timed in several sessions.
@@ -115,13 +115,9 @@ def summarise(rows: list[Row]) -> dict[str, float]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.memory", description=__doc__)
     add = parser.add_argument
-    add("words", nargs="*", metavar="WORD", help="run only models whose name holds one of these")
     add("--threads", type=int, default=1, help="default: 1")
     add("--duration", type=float, default=8, help="seconds a model; default: 8")
-    add("--json", type=Path, metavar="FILE", help="also write the results here")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
-    add("--corpus", type=Path, default=CORPUS, metavar="DIR", help="default: ../shared/corpus")
-    add("--zoo", type=Path, default=ZOO, metavar="DIR", help="default: $TARSIA_ZOO or .cache/zoo")
+    add_shared(parser, "words", "--json", "--build", "--corpus", "--zoo")
     return parser.parse_args()
 
 

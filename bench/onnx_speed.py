@@ -9,7 +9,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
-from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
@@ -19,12 +18,18 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from tarsia.versus.onnx_peer import Peer
 from tarsia.versus.timing import Timing, time_interleaved
 
-from bench.arguments import check_destination, check_isa, seconds, select_names, thread_counts
+from bench.arguments import (
+    add_shared,
+    check_destination,
+    check_isa,
+    seconds,
+    select_names,
+    thread_counts,
+)
 from bench.libtarsia import Options, Session, TarsiaError, input_shapes, load_library, usable_isas
 from bench.machine import processor_name
 from bench.onnx_agreement import Oracle
 from bench.onnx_models import MODELS, OnnxModel
-from bench.speed_set import ROOT
 
 
 @dataclass(frozen=True)
@@ -97,12 +102,10 @@ def summarize(results: Sequence[Result]) -> dict[int, dict[str, Any]]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.onnx_speed", description=__doc__)
     add = parser.add_argument
-    add("words", nargs="*", metavar="WORD", help="run only models whose name holds one of these")
     add("--threads", type=thread_counts, default="1,2", metavar="LIST", help="default: 1,2")
     add("--isa", metavar="NAME", help="cap Tarsia's instruction set; the peer keeps the widest")
     add("--duration", type=seconds, default=3, help="seconds a model and thread count; default: 3")
-    add("--json", type=Path, metavar="FILE", help="also write the results here")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
+    add_shared(parser, "words", "--json", "--build")
     return parser.parse_args()
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from tarsia.versus.starts import WARM_RUNS, Start, report_of, start_interleaved
 
+from bench.arguments import add_shared
 from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing, read_speed_set
 
 MIB = 2**20
@@ -87,10 +88,9 @@ def print_summary(rows: Sequence[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.starts", description=__doc__)
     add = parser.add_argument
-    add("words", nargs="*", metavar="WORD", help="run only models whose name holds one of these")
     add("--threads", type=int, default=1, help="default: 1")
     add("--starts", type=int, default=5, help="of each model on each side; default: 5")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
+    add_shared(parser, "words", "--build")
     arguments = parser.parse_args()
     words = arguments.words or [""]
     models = [model for model in read_speed_set(CORPUS, ZOO) if any(w in model.name for w in words)]

@@ -17,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tarsia.versus.timing import Timing, time_interleaved
 
+from bench.arguments import add_shared
 from bench.libtarsia import MEMORY_MIN, Options, TarsiaError, load_library
 from bench.machine import processor_name
-from bench.speed_set import CORPUS, ROOT, ZOO, Model, generate_missing
+from bench.speed_set import ROOT, Model, generate_missing
 from bench.trainer import ADAM, SPARSE_CROSS_ENTROPY, Trainer, TrainOptions, dimensions
 
 MODEL = "mobilenet_v2_f32.tflite"
@@ -167,10 +168,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--batch-size", type=int, default=10, help="default: 10")
     add("--threads", type=int, default=1, help="default: 1")
     add("--duration", type=float, default=90, help="seconds in all; default: 90")
-    add("--json", type=Path, metavar="FILE", help="also write the results here")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
-    add("--corpus", type=Path, default=CORPUS, metavar="DIR", help="default: ../shared/corpus")
-    add("--zoo", type=Path, default=ZOO, metavar="DIR", help="default: $TARSIA_ZOO or .cache/zoo")
+    add_shared(parser, "--json", "--build", "--corpus", "--zoo")
     arguments = parser.parse_args()
     if min(arguments.batch_size, arguments.threads) < 1:
         parser.error("expected a batch size and threads of at least 1")

@@ -98,6 +98,31 @@ bool dataset_reads(const struct dataset *data, const char *path) {
     return is_read;
 }
 
+bool dataset_shape_input(const struct dataset *data, struct entry *entry, size_t index,
+                         bool may_be_batch) {
+    const tarsia_tensor *input = entry_input(entry, index);
+    const uint32_t open_axes = may_be_batch ? input->dynamic_axes : input->dynamic_axes >> 1;
+    if (open_axes == 0 || entry_has_shape(entry, index)) {
+        return true;
+    }
+    if (data->is_folder) {
+        return input->dynamic_axes >> 1 == 0 ||
+               FAIL(
+                   "expected --shape with the size that images are to have, since input '%s' is %s",
+                   input->name, shape_phrase(&input->shape, input->dynamic_axes).text);
+    }
+    const tarsia_shape *sample = &data->sources[index].file.sample.shape;
+    tarsia_shape shape = input->shape;
+    const int32_t first = may_be_batch && sample->rank == shape.rank ? 0 : 1;
+    for (int32_t axis = first; axis < shape.rank && axis - first < sample->rank; axis++) {
+        if (is_dynamic(input->dynamic_axes, axis)) {
+            shape.dimensions[axis] = sample->dimensions[axis - first];
+        }
+    }
+    entry_set_shape(entry, index, &shape);
+    return true;
+}
+
 // ---- Arrays ----
 
 static bool holds_pixels(const struct dataset *data, const struct source *source) {

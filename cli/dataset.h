@@ -52,6 +52,11 @@ bool dataset_bind_samples(struct dataset *data);
 // Whether the file is one that the samples come from.
 bool dataset_reads(const struct dataset *data, const char *path);
 
+// An array sets the dynamic axes of its input, unless --shape has; images come in many sizes, and
+// so need that. With `may_be_batch`, a sample of the input's own rank sets the batch axis too.
+bool dataset_shape_input(const struct dataset *data, struct entry *entry, size_t index,
+                         bool may_be_batch);
+
 // ---- dataset_photos.c ----
 
 struct variation {

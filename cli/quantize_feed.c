@@ -9,37 +9,13 @@
 
 // ---- Shapes ----
 
-// A sample is an input with or without its batch axis.
-static bool take_shape(struct entry *entry, const struct dataset *data, size_t index) {
-    const tarsia_tensor *input = entry_input(entry, index);
-    if (input->dynamic_axes == 0 || entry_has_shape(entry, index)) {
-        return true;
-    }
-    if (data->is_folder) {
-        return input->dynamic_axes >> 1 == 0 ||
-               FAIL(
-                   "expected --shape with the size that images are to have, since input '%s' is %s",
-                   input->name, shape_phrase(&input->shape, input->dynamic_axes).text);
-    }
-    const tarsia_shape *sample = &data->sources[index].file.sample.shape;
-    tarsia_shape shape = input->shape;
-    const int32_t first = sample->rank == shape.rank ? 0 : 1;
-    for (int32_t axis = first; axis < shape.rank && axis - first < sample->rank; axis++) {
-        if (is_dynamic(input->dynamic_axes, axis)) {
-            shape.dimensions[axis] = sample->dimensions[axis - first];
-        }
-    }
-    entry_set_shape(entry, index, &shape);
-    return true;
-}
-
 bool feed_open(struct entry *entry, const struct data_arguments *paths, struct feed *feed) {
     if (paths->inputs.count == 0) {
         return true;
     }
     bool done = dataset_open_samples(entry, paths, &feed->data);
     for (size_t index = 0; done && index < entry->input_count; index++) {
-        done = take_shape(entry, &feed->data, index);
+        done = dataset_shape_input(&feed->data, entry, index, true);
     }
     return done;
 }

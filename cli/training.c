@@ -13,29 +13,6 @@ static const float folder_validation_share = 0.2F;
 
 // ---- Shapes ----
 
-// Arrays set the dynamic axes of their inputs, unless --shape has. Images come in many sizes.
-static bool take_shape(struct training *training, size_t index) {
-    struct entry *entry = &training->entry;
-    const tarsia_tensor *input = entry_input(entry, index);
-    if (input->dynamic_axes >> 1 == 0 || entry_has_shape(entry, index)) {
-        return true;
-    }
-    if (training->data.is_folder) {
-        return FAIL(
-            "expected --shape with the size that images are to have, since input '%s' is %s",
-            input->name, shape_phrase(&input->shape, input->dynamic_axes).text);
-    }
-    const tarsia_shape *sample = &training->data.sources[index].file.sample.shape;
-    tarsia_shape shape = input->shape;
-    for (int32_t axis = 1; axis < shape.rank && axis <= sample->rank; axis++) {
-        if (is_dynamic(input->dynamic_axes, axis)) {
-            shape.dimensions[axis] = sample->dimensions[axis - 1];
-        }
-    }
-    entry_set_shape(entry, index, &shape);
-    return true;
-}
-
 static bool open_data(struct training *training) {
     const struct train_arguments *train = &training->arguments->train;
     if (train->data.inputs.count == 0) {
@@ -43,7 +20,7 @@ static bool open_data(struct training *training) {
     }
     bool done = dataset_open(&training->entry, &train->data, &training->data);
     for (size_t index = 0; done && index < training->entry.input_count; index++) {
-        done = take_shape(training, index);
+        done = dataset_shape_input(&training->data, &training->entry, index, false);
     }
     return done && (train->validation.inputs.count == 0 ||
                     dataset_open(&training->entry, &train->validation, &training->validation_data));

@@ -7,11 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.arguments import add_shared
 from bench.machine import processor_name
 from bench.plans.command import Command, CommandError
 from bench.plans.parts import PARTS, Settings
 from bench.plans.problems import WrongPlanError
-from bench.speed_set import CORPUS, ROOT, ZOO
 
 
 def positive(text: str) -> int:
@@ -32,10 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("parts", nargs="*", type=part_name, metavar="PART", help=f"only some of {', '.join(PARTS)}")
     add("--seed", type=positive, default=1, help="of shuffles and generated problems; default: 1")
     add("--buffers", type=positive, default=10**6, help="of a generated problem; default: 1000000")
-    add("--json", type=Path, metavar="FILE", help="also write the results here")
-    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="default: build")
-    add("--corpus", type=Path, default=CORPUS, metavar="DIR", help="default: ../shared/corpus")
-    add("--zoo", type=Path, default=ZOO, metavar="DIR", help="default: $TARSIA_ZOO or .cache/zoo")
+    add_shared(parser, "--json", "--build", "--corpus", "--zoo")
     return parser.parse_args()
 
 

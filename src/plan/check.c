@@ -124,7 +124,7 @@ static void set_end(struct checker *checker, size_t area, uint64_t end) {
     uint64_t *ends = checker->ends;
     for (size_t node = checker->leaf_count + area; node > 0 && ends[node] != end; node /= 2) {
         ends[node] = end;
-        end = max_uint(end, ends[node ^ 1]);
+        end = max_count(end, ends[node ^ 1]);
     }
 }
 

@@ -49,7 +49,7 @@ static tarsia_status solve_part(struct prover *prover, size_t first, size_t end,
     *verdict = VERDICT_UNKNOWN;
     prover->is_hopeless = puzzle.item_count == 0;
     if (status == TARSIA_OK && !prover->is_hopeless && contest->steps < prover->step_limit) {
-        const uint64_t budget = min_uint(prover->budget, prover->step_limit - contest->steps);
+        const uint64_t budget = min_count(prover->budget, prover->step_limit - contest->steps);
         const struct search_request request = {contest, &puzzle, &region, budget};
         status = search_part(prover, request, target, verdict, error);
     }
@@ -131,7 +131,7 @@ static tarsia_status run_rounds(struct prover *prover, struct region *region, ta
     prover->budget = FIRST_STEPS_PER_BLOCK * (uint64_t)prover->count;
     for (int64_t gain = prover->contest->arena_bytes; may_go_on(prover);) {
         TRY(run_round(prover, &gain, error));
-        prover->budget = min_uint(prover->budget, UINT64_MAX / 8) * 2;
+        prover->budget = min_count(prover->budget, UINT64_MAX / 8) * 2;
         gain = 4 * min_int(max_int(gain, 1), prover->contest->arena_bytes);
     }
     return TARSIA_OK;

@@ -186,7 +186,7 @@ static void order_by_birth(struct fitter *fitter) {
         entry->key = UINT64_MAX;
         for (size_t piece = block->first_piece; piece < block[1].first_piece; piece++) {
             const size_t buffer = layout->pieces[piece].buffer;
-            entry->key = min_uint(entry->key, buffer_lifetime(layout->problem, buffer).begin);
+            entry->key = min_count(entry->key, buffer_lifetime(layout->problem, buffer).begin);
         }
     }
     keyed_sort(fitter->order, fitter->count);

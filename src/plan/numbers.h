@@ -6,14 +6,6 @@
 
 #include "base/arithmetic.h"
 
-static inline uint64_t min_uint(uint64_t first, uint64_t second) {
-    return first < second ? first : second;
-}
-
-static inline uint64_t max_uint(uint64_t first, uint64_t second) {
-    return first > second ? first : second;
-}
-
 // From 0 up to the modulus, also for a negative value.
 static inline int64_t remainder_of(int64_t value, int64_t modulus) {
     const bool is_power_of_two = (modulus & (modulus - 1)) == 0;

@@ -46,8 +46,8 @@ static struct lifetime lifetime_among_nodes(const struct streams *streams,
     const tarsia_plan_list users = last_users(buffer);
     for (size_t index = 0; index < users.count; index++) {
         const struct stream_node *node = &streams->nodes[users.items[index]];
-        lifetime.end = max_uint(lifetime.end, node->time + 1);
-        lifetime.settled = max_uint(lifetime.settled, node->settled);
+        lifetime.end = max_count(lifetime.end, node->time + 1);
+        lifetime.settled = max_count(lifetime.settled, node->settled);
     }
     return lifetime;
 }
@@ -228,8 +228,8 @@ static void find_time_span(struct problem *problem) {
     problem->begin_time = problem->given.buffer_count != 0 ? problem->given.buffers[0].begin : 0;
     problem->end_time = problem->streams.end_time;
     for (size_t buffer = 0; buffer < problem->given.buffer_count; buffer++) {
-        problem->begin_time = min_uint(problem->begin_time, problem->given.buffers[buffer].begin);
-        problem->end_time = max_uint(problem->end_time, problem->given.buffers[buffer].end);
+        problem->begin_time = min_count(problem->begin_time, problem->given.buffers[buffer].begin);
+        problem->end_time = max_count(problem->end_time, problem->given.buffers[buffer].end);
     }
 }
 
@@ -237,7 +237,7 @@ tarsia_status problem_read(const tarsia_plan_problem *given, struct region *regi
                            struct problem *problem, tarsia_error *error) {
     TRY(problem_validate(given, error));
     *problem = (struct problem){.given = *given};
-    problem->given.alignment = max_uint(given->alignment, 1);
+    problem->given.alignment = max_count(given->alignment, 1);
     if (given->node_count != 0) {
         TRY(streams_order(given, region, &problem->streams, error));
     }

@@ -178,9 +178,9 @@ static void review_pass(struct skyline *skyline, enum ranking ranking) {
 static tarsia_status run_passes(struct skyline *skyline, tarsia_error *error) {
     struct contest *contest = skyline->contest;
     const uint64_t affordable =
-        min_uint(contest->effort / EFFORT_PER_RESTARTED_BLOCK, MOST_RESTARTED_BLOCKS);
+        min_count(contest->effort / EFFORT_PER_RESTARTED_BLOCK, MOST_RESTARTED_BLOCKS);
     const uint64_t restarts =
-        min_uint(affordable / max_size(skyline->waiting.count, 1), MOST_RESTARTS);
+        min_count(affordable / max_size(skyline->waiting.count, 1), MOST_RESTARTS);
     for (size_t pass = 0; pass < RANKING_COUNT + restarts && !contest_is_won(contest); pass++) {
         const enum ranking ranking = (enum ranking)(pass % RANKING_COUNT);
         rank_blocks(skyline, ranking);

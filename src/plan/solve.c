@@ -57,8 +57,8 @@ static tarsia_status check_consistency(struct job *job, struct contest *contest,
 
 static void set_limits(const struct job *job, struct contest *contest) {
     const tarsia_plan_options *options = job->options;
-    contest->capacity = (int64_t)min_uint(options->capacity, INT64_MAX / 2);
-    contest->effort = max_uint(default_effort, effort_per_block * contest->layout->block_count);
+    contest->capacity = (int64_t)min_count(options->capacity, INT64_MAX / 2);
+    contest->effort = max_count(default_effort, effort_per_block * contest->layout->block_count);
     contest->effort *= options->capacity != 0 ? capacity_effort_factor : 1;
     if (options->time_limit > 0) {
         const double seconds =
@@ -67,7 +67,7 @@ static void set_limits(const struct job *job, struct contest *contest) {
         contest->effort = most_effort;
     }
     if (options->effort != 0) {
-        contest->effort = min_uint(options->effort, most_effort);
+        contest->effort = min_count(options->effort, most_effort);
     }
 }
 

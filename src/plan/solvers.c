@@ -54,7 +54,7 @@ static tarsia_status search(struct contest *contest, tarsia_error *error) {
         return solve_exact(contest, contest->effort, error);
     }
     uint64_t steps = FIRST_WINDOW_STEPS_PER_BLOCK * (uint64_t)count;
-    for (; contest_is_open(contest); steps = min_uint(2 * steps, contest->effort)) {
+    for (; contest_is_open(contest); steps = min_count(2 * steps, contest->effort)) {
         TRY(solve_windows(contest, steps, error));
         TRY(solve_exact(contest, steps, error));
     }
