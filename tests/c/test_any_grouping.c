@@ -76,7 +76,8 @@ static void regroup(tarsia_program *program, struct region *region, struct rando
     schedule->groups = region_allocate(region, schedule->step_count, sizeof(struct group));
     schedule->buffers = region_allocate(region, 2 * tensor_count, sizeof(tarsia_arena_buffer));
     struct storage storage = {&flow, region_allocate(region, tensor_count, sizeof(struct home)),
-                              region_allocate(region, schedule->step_count, sizeof(uint64_t))};
+                              .loads =
+                                  region_allocate(region, schedule->step_count, sizeof(uint64_t))};
     for (size_t link = 0; link < schedule->link_count; link++) {
         schedule->links[link].kernel.cycles = random_chance(random, 4) ? 0 : HEAVY_CYCLES;
     }
