@@ -17,8 +17,7 @@ static const struct operator_descriptor operator_relabel = {
 
 // Places are numbered as a node's `backend` is.
 enum {
-    HOST = 0,
-    PLACE_COUNT = 1 + TARSIA_MAX_BACKENDS,
+    HOST = 0
 };
 
 // The tensors that hold the value of one of the graph's own, or TARSIA_NONE.

@@ -12,8 +12,6 @@
 #include "schedule/place.h"
 
 enum {
-    // The host's memory is place 0, and a device's is 1 + its number.
-    PLACE_COUNT = 1 + TARSIA_MAX_BACKENDS,
     // Simulated nodes: some tens of milliseconds.
     IMPROVING_EFFORT = 1000 * 1000,
     LONGEST_MOVE = 16,

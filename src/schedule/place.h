@@ -6,6 +6,11 @@
 #include "backends/plugin/plugin.h"
 #include "schedule/costs.h"
 
+enum {
+    // The host's memory is place 0, and a backend's is 1 + its number.
+    PLACE_COUNT = 1 + TARSIA_MAX_BACKENDS
+};
+
 // Either built in or a plug-in.
 struct roster_entry {
     const char *name;
