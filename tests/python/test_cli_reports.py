@@ -155,6 +155,8 @@ def test_profile_and_trace_agree(space, model):
     assert sum(kernel["steps"] for kernel in kernels) == len(steps)
 
     events = parse_json((space.folder / "trace.json").read_text())["traceEvents"]
+    # Whether a further thread gets to help, in a lane with a name, depends on the machine's load.
+    events = [event for event in events if event["ph"] != "M" and event["cat"] != "help"]
     assert len(events) == 5 * len(steps)
     assert {(event["name"], event["ph"]) for event in events} == {("conv_2d", "X")}
     for earlier, later in itertools.pairwise(events):
