@@ -125,7 +125,7 @@ static bool choose_leader(const struct side *sides, size_t *leader) {
             *leader = has_input_named(first, text) ? BASELINE : CANDIDATE;
             break;
         }
-        struct npy_array array;
+        struct npy_array array = {0};
         if (!peek_array(text, &array)) {
             return false;
         }

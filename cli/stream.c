@@ -1,9 +1,11 @@
 // tarsia run --stream: runs one session on frame after frame.
 #include "stream.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "elements.h"
@@ -29,9 +31,11 @@ struct stream {
 
 static volatile sig_atomic_t is_interrupted;
 
+// A signal just before a read would not end its wait, so the input is made to end as well.
 static void interrupt(int number) {
     (void)number;
     is_interrupted = 1;
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
 }
 
 // ---- Carrying ----
