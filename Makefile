@@ -6,6 +6,7 @@
 #   make test       the C and Python tests, and test-aarch64, test-arm32 and test-cortex-m under QEMU
 #   make test-options    builds that leave parts out; also part of make test
 #   make test-clang, test-sanitize, test-sanitize-threads     the C tests of other presets
+#   make fuzz       a short pass of each fuzz target; FUZZ_SECONDS=600 for a long one
 #   make bench      compare speed with LiteRT; options go in ARGS
 #   make bench-corpus    time every model of the corpus beside LiteRT
 #   make bench-onnx      compare speed with ONNX Runtime; options go in ARGS
@@ -31,6 +32,7 @@ JOBS ?= $(shell nproc)
 
 PYTHON = $(VENV)/bin/python
 SEEDS = build/fuzz-seeds
+FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 C_FILES = $(shell find bench cli compat examples include plugins python src tests -name '*.[ch]' -o -name '*.cl')
 STANDALONE_FLAGS = -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Iinclude
 
@@ -46,7 +48,7 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
 .PHONY: all demo test test-c test-aarch64 test-arm32 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors bench-python lint lint-python lint-page \
-        test-cortex-m test-options \
+        test-cortex-m test-options fuzz \
         bench-arm-loops bench-onnx bench-scaling lint-format lint-layers lint-tidy format docs install deb clean venv
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
@@ -93,6 +95,16 @@ test-python: all venv
 test-clang test-sanitize test-sanitize-threads: test-%:
 	scripts/install-packages build c-test clang
 	$(call check,$*)
+
+# Its build also has the strictest form of the test of failing allocations.
+fuzz: | $(SEEDS)
+	scripts/install-packages build c-test clang
+	$(call build,fuzz)
+	build/fuzz/tests/c/test_allocation_failures
+	printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -I {} scripts/fuzz {} $(FUZZ_SECONDS)
+
+$(SEEDS):
+	$(MAKE) test-python
 
 bench: venv all
 	$(PYTHON) -m bench $(ARGS)

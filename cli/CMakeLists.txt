@@ -2,11 +2,15 @@
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.c)
 set(json_sources ${CMAKE_CURRENT_SOURCE_DIR}/json_reader.c ${CMAKE_CURRENT_SOURCE_DIR}/problem_json.c)
-list(REMOVE_ITEM command_sources ${json_sources})
-add_executable(tarsia_command ${command_sources})
+list(REMOVE_ITEM command_sources ${json_sources} ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+# The fuzzers link these too.
+add_library(tarsia_command_parts OBJECT ${command_sources})
+target_link_libraries(tarsia_command_parts PUBLIC tarsia::static m)
+
+add_executable(tarsia_command main.c)
 set_target_properties(tarsia_command PROPERTIES OUTPUT_NAME tarsia
                                                 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(tarsia_command PRIVATE tarsia::static m)
+target_link_libraries(tarsia_command PRIVATE tarsia_command_parts)
 target_link_options(tarsia_command PRIVATE ${compact_link_options})
 # Plug-ins are looked for among the libraries, wherever the build or the installation is moved.
 file(RELATIVE_PATH libraries_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -17,14 +21,14 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 embed_files(page_files page_markup page/page.html)
 embed_files(page_files page_script page/data.js page/charts.js page/tables.js page/mouse.js)
 file(CONFIGURE OUTPUT page_files.h CONTENT "${page_files}")
-target_include_directories(tarsia_command SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(tarsia_command_parts SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # Without one of these libraries, as in most cross builds, the command still builds, and says what
 # it lacks when it is given such a file.
 function(use_if_found target definition purpose package)
   if(TARGET ${target})
-    target_link_libraries(tarsia_command PRIVATE ${target})
-    target_compile_definitions(tarsia_command PRIVATE ${definition})
+    target_link_libraries(tarsia_command_parts PUBLIC ${target})
+    target_compile_definitions(tarsia_command_parts PUBLIC ${definition})
   else()
     message(NOTICE "tarsia will not read ${purpose}: install ${package} and configure again")
   endif()
@@ -55,7 +59,7 @@ use_if_found(libzip HAVE_LIBZIP "labels packed in models" libzip-dev)
 
 use_if_found(libcjson HAVE_CJSON "planning problems in JSON" libcjson-dev)
 if(TARGET libcjson)
-  target_sources(tarsia_command PRIVATE ${json_sources})
+  target_sources(tarsia_command_parts PRIVATE ${json_sources})
 endif()
 
 install(TARGETS tarsia_command)

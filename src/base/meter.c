@@ -79,6 +79,10 @@ static void release(void *context, void *pointer, size_t bytes) {
 }
 
 tarsia_allocator meter_allocator(struct meter *meter) {
+#ifdef TARSIA_SEPARATE_ALLOCATIONS
+    // See region.c. Padding would hide an object's end, and there are too many to place.
+    return allocator_for_temporaries(&meter->lasting->allocator);
+#endif
     return (tarsia_allocator){allocate, release, meter};
 }
 

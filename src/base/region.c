@@ -49,6 +49,10 @@ static void *take(struct region *region, size_t requested_bytes) {
     if (requested_bytes > PTRDIFF_MAX) {
         return NULL;
     }
+#ifdef TARSIA_SEPARATE_ALLOCATIONS
+    // For testing: a sanitizer then sees each object's end, and each request can be made to fail.
+    return add_chunk(region, requested_bytes);
+#endif
     const size_t bytes = round_up(max_size(requested_bytes, 1), alignof(max_align_t));
     if (bytes > region->room) {
         if (bytes > LARGEST_SHARED_REQUEST) {

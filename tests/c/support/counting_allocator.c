@@ -14,7 +14,8 @@ static void *allocate(void *context, size_t bytes, size_t alignment) {
     struct allocation_counts *counts = context;
     counts->calls++;
     void *pointer = NULL;
-    if (++counts->allocations == counts->failing_allocation ||
+    const bool fits = counts->most_bytes == 0 || bytes <= counts->most_bytes - counts->live_bytes;
+    if (++counts->allocations == counts->failing_allocation || !fits ||
         posix_memalign(&pointer, alignment, bytes) != 0) {
         return NULL;
     }
