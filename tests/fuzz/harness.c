@@ -17,11 +17,9 @@ enum {
 };
 
 // Standard error may have been closed, but the sanitizer keeps its own.
-void require(bool condition, const char *promise) {
-    if (!condition) {
-        __sanitizer_report_error_summary(promise);
-        abort();
-    }
+void report_broken(const char *promise) {
+    __sanitizer_report_error_summary(promise);
+    abort();
 }
 
 bool accepted(tarsia_status status, const tarsia_error *error) {

@@ -13,8 +13,14 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, uns
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t capacity);
 // NOLINTEND(readability-identifier-naming)
 
-// Aborts, which is a finding, if a promise is broken.
-void require(bool condition, const char *promise);
+// Aborts, which is a finding.
+_Noreturn void report_broken(const char *promise);
+
+static inline void require(bool condition, const char *promise) {
+    if (!condition) {
+        report_broken(promise);
+    }
+}
 
 // Whether the call succeeded. A failure must have its message, and not be the library's own fault.
 bool accepted(tarsia_status status, const tarsia_error *error);

@@ -1,7 +1,7 @@
 #include "mutant.h"
 
 enum {
-    // A constant that an edit has made larger keeps its old bytes, and so is refused.
+    // A constant that an edit has made larger than this keeps its old bytes, and so is refused.
     MOST_ELEMENTS = 1 << 16
 };
 
