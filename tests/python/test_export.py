@@ -38,6 +38,17 @@ def tensor_types(data):
     return {tensor.type for tensor in unpack(data).subgraphs[0].tensors}
 
 
+def test_fields_that_overlap_keep_their_values():
+    original = bytearray(pack(editable(classifier())))
+    options = schema.Model.GetRootAs(original).Subgraphs(0).Operators(0).BuiltinOptions()
+    entries_start = options.Pos - int.from_bytes(original[options.Pos :][:4], "little", signed=True)
+    offsets = np.frombuffer(original, np.uint16, 4, entries_start + 4)
+    # The padding becomes the second byte of a stride, and the activation the first of the other.
+    offsets[[0, 3]] = offsets[1] + 1, offsets[2]
+    trainer = make_trainer(bytes(original), loss=SPARSE_CROSS_ENTROPY, batch_size=4)
+    assert plain(unpack(trainer.export())) == plain(unpack(bytes(original)))
+
+
 def test_a_float_model_changes_only_in_its_weights():
     model = editable(classifier())
     model.description = "mine"

@@ -122,7 +122,7 @@ static struct draft *read_child(struct reader *reader, struct flatbuffer_table t
 
 // A scalar's size is not stored. What lies before the next field is the scalar and perhaps some
 // padding, which does no harm above it in a little-endian number.
-static struct draft_field read_scalar(struct flatbuffer_table table, size_t field) {
+static uint8_t room_of(struct flatbuffer_table table, size_t field) {
     const struct flatbuffer *file = table.buffer;
     const uint64_t position = flatbuffer_position(table, field);
     uint16_t table_bytes = 0;
@@ -134,13 +134,20 @@ static struct draft_field read_scalar(struct flatbuffer_table table, size_t fiel
         const uint64_t start = flatbuffer_position(table, other);
         end = start > position ? min_count(end, start) : end;
     }
-    struct draft_field scalar = {.bytes = sizeof(uint64_t)};
-    while (scalar.bytes > 1 && position + scalar.bytes > end) {
-        scalar.bytes /= 2;
+    uint8_t bytes = sizeof(uint64_t);
+    while (bytes > 1 && position + bytes > end) {
+        bytes /= 2;
     }
-    const unsigned char *bytes = flatbuffer_range(table.buffer, position, scalar.bytes);
+    return bytes;
+}
+
+// Fields may overlap in a file that no builder wrote. So four bytes are taken even if there is less
+// room, and the copy then reads as the original does.
+static struct draft_field read_scalar(struct flatbuffer *file, uint64_t position, uint8_t room) {
+    struct draft_field scalar = {.bytes = room > sizeof(uint32_t) ? room : sizeof(uint32_t)};
+    const unsigned char *bytes = flatbuffer_range(file, position, room);
     if (bytes != NULL) {
-        memcpy(&scalar.bits, bytes, scalar.bytes);
+        memcpy(&scalar.bits, bytes, (size_t)min_count(scalar.bytes, file->size - position));
     }
     return scalar;
 }
@@ -148,7 +155,7 @@ static struct draft_field read_scalar(struct flatbuffer_table table, size_t fiel
 static bool may_be_offset(const struct flatbuffer *file, uint64_t position,
                           struct draft_field scalar) {
     const uint32_t distance = (uint32_t)scalar.bits;
-    return scalar.bytes >= OFFSET_BYTES && distance != 0 && distance % OFFSET_BYTES == 0 &&
+    return distance != 0 && distance % OFFSET_BYTES == 0 &&
            position + distance + OFFSET_BYTES <= file->size;
 }
 
@@ -160,9 +167,11 @@ static void read_field(struct reader *reader, struct flatbuffer_table table,
         return;
     }
     const uint64_t position = flatbuffer_position(table, field);
-    draft->fields[field] = read_scalar(table, field);
+    const uint8_t room = room_of(table, field);
+    draft->fields[field] = read_scalar(reader->file, position, room);
     reader->drafter->has_unknown_fields |= !is_known;
-    if (!is_known && may_be_offset(reader->file, position, draft->fields[field])) {
+    if (!is_known && room >= OFFSET_BYTES &&
+        may_be_offset(reader->file, position, draft->fields[field])) {
         draft->fields[field] =
             (struct draft_field){.pinned_offset = (uint16_t)(position - table.position)};
         draft->bytes = reader->file->bytes + table.position;
