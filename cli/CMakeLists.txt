@@ -2,7 +2,8 @@
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.c)
 set(json_sources ${CMAKE_CURRENT_SOURCE_DIR}/json_reader.c ${CMAKE_CURRENT_SOURCE_DIR}/problem_json.c)
-list(REMOVE_ITEM command_sources ${json_sources} ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+list(REMOVE_ITEM command_sources ${json_sources} ${CMAKE_CURRENT_SOURCE_DIR}/main.c
+                 ${CMAKE_CURRENT_SOURCE_DIR}/zip_on_demand.c)
 # The fuzzers link these too.
 add_library(tarsia_command_parts OBJECT ${command_sources})
 target_link_libraries(tarsia_command_parts PUBLIC tarsia::static m)
@@ -56,6 +57,15 @@ import_library(samplerate samplerate.h)
 use_if_found(libsamplerate HAVE_LIBSAMPLERATE "WAV files that need resampling" libsamplerate0-dev)
 
 use_if_found(libzip HAVE_LIBZIP "labels packed in models" libzip-dev)
+if(TARGET libzip)
+  file(REAL_PATH ${zip_library} zip_file)
+  if(zip_file MATCHES "libzip[.]so[.][0-9]+")
+    target_sources(tarsia_command PRIVATE zip_on_demand.c)
+    target_compile_definitions(tarsia_command PRIVATE LIBZIP_NAME="${CMAKE_MATCH_0}")
+    target_link_libraries(tarsia_command PRIVATE ${CMAKE_DL_LIBS})
+    target_link_options(tarsia_command PRIVATE -Wl,--as-needed)
+  endif()
+endif()
 
 use_if_found(libcjson HAVE_CJSON "planning problems in JSON" libcjson-dev)
 if(TARGET libcjson)

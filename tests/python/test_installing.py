@@ -66,6 +66,13 @@ def owner(library):
     return {line.split(":")[0] for line in listing.splitlines()}
 
 
+def test_the_command_does_not_link_the_libraries_that_it_loads_on_demand(binary):
+    dynamic = call("readelf", "--dynamic", binary).stdout
+    needed = re.findall(r"NEEDED.*\[(\w+)\.so", dynamic)
+    assert "libc" in needed
+    assert not {"libzip", "libsndfile"} & set(needed)
+
+
 def test_debian_package(binary, tarsia, tmp_path):
     if not Path("/etc/debian_version").exists():
         pytest.skip("only Debian and its derivatives can make the package")
