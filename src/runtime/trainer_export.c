@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/export/export.h"
+#include "formats/tflite/export/export.h"
 #include "runtime/trainer_files.h"
 
 static const float *learned_values(const void *trainer, int32_t tensor) {

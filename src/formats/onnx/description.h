@@ -3,8 +3,8 @@
 #ifndef TARSIA_FORMATS_ONNX_DESCRIPTION_H
 #define TARSIA_FORMATS_ONNX_DESCRIPTION_H
 
+#include "formats/export_request.h"
 #include "formats/protobuf_writer.h"
-#include "formats/tflite/export/export.h"
 
 // Fills in what the entries say of an input or an output, and leaves the rest of `info`.
 tarsia_status onnx_describe(const tarsia_graph *graph, bool is_output, size_t index,

@@ -2,8 +2,8 @@
 #ifndef TARSIA_FORMATS_ONNX_EXPORT_EXPORT_H
 #define TARSIA_FORMATS_ONNX_EXPORT_EXPORT_H
 
+#include "formats/export_request.h"
 #include "formats/formats.h"
-#include "formats/tflite/export/export.h"
 
 // A file that has been loaded without fault.
 struct onnx_source {

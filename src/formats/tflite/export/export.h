@@ -2,24 +2,9 @@
 #ifndef TARSIA_FORMATS_TFLITE_EXPORT_EXPORT_H
 #define TARSIA_FORMATS_TFLITE_EXPORT_EXPORT_H
 
+#include "formats/export_request.h"
 #include "formats/tflite.h"
 #include "formats/tflite/export/draft.h"
-#include "graph/graph.h"
-#include "tarsia/train.h"
-
-struct export_request {
-    struct mapped_file file;           // it has been loaded without fault
-    const struct mapped_file *mapping; // see struct drafter
-    const tarsia_graph *original;      // the subgraph as it was loaded
-    // A clone of that. It may have lost nodes, have new tensors and nodes after the file's, read
-    // learned tensors in place of any inputs, and have another tensor as output number `output`.
-    const tarsia_graph *graph;
-    size_t output;
-    const float *(*learned_values)(const void *owner, int32_t tensor);
-    const void *owner;
-    tarsia_export_options options;
-    const tarsia_train_options *training; // what with_training_options stores
-};
 
 // Writes nothing unless only the writer can still fail.
 tarsia_status export_model(const struct export_request *request, struct region *temporary,
@@ -56,11 +41,6 @@ struct export {
     bool is_restructured;
     bool has_other_nodes;
 };
-
-static inline bool export_replaces_output(const struct export_request *request) {
-    return request->graph->outputs.ids[request->output] !=
-           request->original->outputs.ids[request->output];
-}
 
 // ---- export.c ----
 
@@ -130,9 +110,6 @@ void export_prune(struct export *export, const struct census *before);
 tarsia_status export_translate(struct export *export, enum tflite_dialect dialect);
 
 // ---- description.c ----
-
-// Checks the request's labels and normalisation.
-tarsia_status export_check_description(const struct export_request *request, tarsia_error *error);
 
 // Brings TFLITE_METADATA and its files up to date.
 tarsia_status export_describe(struct export *export);

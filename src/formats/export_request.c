@@ -1,9 +1,9 @@
-// Checks the labels and normalisation that an export to any format is given.
+#include "formats/export_request.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "formats/tflite/export/export.h"
 
 static tarsia_status check_labels(const struct export_request *request, tarsia_error *error) {
     const tarsia_export_options *options = &request->options;
