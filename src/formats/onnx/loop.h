@@ -21,15 +21,4 @@ struct loop {
 // a known length is unrolled, so that its shapes are planned. There are no values after a failure.
 struct values run_loop(const struct loop *loop);
 
-// Makes a new body the current one. NULL after a failure; otherwise leave_body must follow.
-struct body *enter_body(struct sketch *sketch);
-void leave_body(struct sketch *sketch, struct values inputs, struct values outputs);
-
-// Gives `target` the type of both, and as much of a shape as they share.
-void take_common_form(struct value *target, const struct value *first, const struct value *second);
-
-// Gives a value the type that it must share with `other`, if either type is a guess. A wrong guess
-// would otherwise make the model invalid, and hide the node that cannot be run.
-struct value *in_agreement(struct value *value, const struct value *other);
-
 #endif

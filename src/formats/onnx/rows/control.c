@@ -3,6 +3,7 @@
 
 #include "formats/onnx/loop.h"
 #include "formats/onnx/rows/rows.h"
+#include "formats/sketch/bodies.h"
 
 static struct value *as_scalar(struct value *value) {
     return value->rank == 0 ? value : reshaped(value, integers(value, 0, NULL));
