@@ -20,6 +20,11 @@ struct value *input_at(struct onnx_node *node, size_t index) {
     return widened(exact_input(node, index));
 }
 
+struct value *given_input(struct onnx_node *node, size_t index) {
+    struct value *input = input_at(node, index);
+    return input != NULL && length_of(input) != 0 ? input : NULL;
+}
+
 struct values all_inputs(struct onnx_node *node) {
     struct value **items = sketch_allocate(node->sketch, node->input_count, sizeof(struct value *));
     if (items == NULL) {
@@ -57,9 +62,7 @@ static tarsia_type first_real_type(const struct onnx_node *node) {
 void set_output(struct onnx_node *node, size_t index, struct value *value) {
     const tarsia_type type = first_real_type(node);
     if (value->tensor.type == TARSIA_FLOAT32 && type != TARSIA_FLOAT32) {
-        struct value *wide = value;
-        value = cast(wide, type);
-        value->twin = node->sketch->status == TARSIA_OK ? wide : NULL;
+        value = with_twin(cast(value, type), value);
     }
     set_exact_output(node, index, value);
 }

@@ -72,6 +72,9 @@ struct onnx_row {
 struct value *input_at(struct onnx_node *node, size_t index);
 void set_output(struct onnx_node *node, size_t index, struct value *value);
 
+// As input_at, and NULL too for the empty tensor that some exporters write for one left out.
+struct value *given_input(struct onnx_node *node, size_t index);
+
 // As input_at, for a node that leaves none out.
 struct values all_inputs(struct onnx_node *node);
 
@@ -99,6 +102,12 @@ struct value *lower_as(const struct onnx_node *node, const char *name, struct va
 // ---- Attributes. One of the wrong type makes the file invalid. ----
 
 bool has_attribute(struct onnx_node *node, const char *name);
+
+// For one that a formula has no use for, and that would otherwise refuse the node.
+static inline void accept_attribute(struct onnx_node *node, const char *name) {
+    has_attribute(node, name);
+}
+
 int64_t integer_attribute(struct onnx_node *node, const char *name, int64_t otherwise);
 float real_attribute(struct onnx_node *node, const char *name, float otherwise);
 

@@ -109,8 +109,15 @@ static void add_declaration(struct scope *scope, const struct protobuf_field *fi
     }
 }
 
+// Where a GraphProto or a FunctionProto has its lists.
+struct list_fields {
+    uint8_t nodes;
+    uint8_t inputs;
+    uint8_t outputs;
+};
+
 static struct scope *open_scope(struct importer *importer, const struct onnx_node *user,
-                                struct span message, const uint8_t fields[3]) {
+                                struct span message, struct list_fields fields) {
     struct sketch *sketch = &importer->sketch;
     const size_t depth = user != NULL ? user->scope->depth + 1 : 0;
     if (depth > DEEPEST_NESTING) {
@@ -125,13 +132,13 @@ static struct scope *open_scope(struct importer *importer, const struct onnx_nod
         return NULL;
     }
     *scope = (struct scope){importer, .depth = depth};
-    const size_t node_count = protobuf_count(message, fields[0]);
+    const size_t node_count = protobuf_count(message, fields.nodes);
     sketch_check(sketch, check_limit(node_count, MOST_GRAPH_NODES, "nodes", &sketch->error));
     scope->nodes = sketch_allocate(sketch, node_count, sizeof(struct onnx_node));
     scope->input_names =
-        sketch_allocate(sketch, protobuf_count(message, fields[1]), sizeof(struct span));
+        sketch_allocate(sketch, protobuf_count(message, fields.inputs), sizeof(struct span));
     scope->output_names =
-        sketch_allocate(sketch, protobuf_count(message, fields[2]), sizeof(struct span));
+        sketch_allocate(sketch, protobuf_count(message, fields.outputs), sizeof(struct span));
     return sketch->status == TARSIA_OK ? scope : NULL;
 }
 
@@ -154,8 +161,8 @@ int64_t read_opset(struct sketch *sketch, struct span message, uint32_t field, i
 }
 
 struct scope *scope_of_graph(struct importer *importer, struct onnx_node *user, struct span graph) {
-    struct scope *scope =
-        open_scope(importer, user, graph, (uint8_t[]){GRAPH_NODE, GRAPH_INPUT, GRAPH_OUTPUT});
+    struct scope *scope = open_scope(importer, user, graph,
+                                     (struct list_fields){GRAPH_NODE, GRAPH_INPUT, GRAPH_OUTPUT});
     if (scope == NULL) {
         return NULL;
     }
@@ -182,8 +189,9 @@ struct scope *scope_of_graph(struct importer *importer, struct onnx_node *user, 
 }
 
 struct scope *scope_of_function(struct onnx_node *user, struct span function) {
-    struct scope *scope = open_scope(user->scope->importer, user, function,
-                                     (uint8_t[]){FUNCTION_NODE, FUNCTION_INPUT, FUNCTION_OUTPUT});
+    struct scope *scope =
+        open_scope(user->scope->importer, user, function,
+                   (struct list_fields){FUNCTION_NODE, FUNCTION_INPUT, FUNCTION_OUTPUT});
     if (scope == NULL) {
         return NULL;
     }

@@ -18,13 +18,13 @@ static struct value *before_cast(struct value *value) {
 }
 
 // Takes apart what `decoded` made, and moves the parts as the weights were moved since.
-static bool find_parts(struct value *real, struct value *parts[PARTS], size_t steps_left) {
+static bool find_parts(struct value *real, struct value *parts[PARTS], size_t depth_left) {
     const struct step *step = real->step;
-    if (step == NULL || !real->is_constant || steps_left == 0) {
+    if (step == NULL || !real->is_constant || depth_left == 0) {
         return false;
     }
     if (step->descriptor == &operator_transpose || step->descriptor == &operator_expand_dims) {
-        const bool has_parts = find_parts(step->inputs.items[0], parts, steps_left - 1);
+        const bool has_parts = find_parts(step->inputs.items[0], parts, depth_left - 1);
         for (size_t part = 0; has_parts && part < PARTS; part++) {
             parts[part] = binary(step->descriptor, parts[part], step->inputs.items[1]);
         }
@@ -193,9 +193,9 @@ struct value *integer_average(const struct step *pool, struct grid grid) {
         SETTINGS({"dilation_height", 1}, {"dilation_width", 1}), window, .outputs = &output});
 }
 
-static struct value *remake_on_steps(struct value *real, size_t steps_left) {
+static struct value *remake_on_steps(struct value *real, size_t depth_left) {
     const struct step *step = real->step;
-    if (step == NULL || step->descriptor == NULL || step->inputs.count > 3 || steps_left == 0) {
+    if (step == NULL || step->descriptor == NULL || step->inputs.count > 3 || depth_left == 0) {
         return real;
     }
     struct value *inputs[3] = {0};
@@ -205,7 +205,7 @@ static struct value *remake_on_steps(struct value *real, size_t steps_left) {
         inputs[0] = exact_steps(inputs[0]);
         inputs[1] = exact_steps(inputs[1]);
     } else {
-        inputs[0] = remake_on_steps(inputs[0], steps_left - 1);
+        inputs[0] = remake_on_steps(inputs[0], depth_left - 1);
     }
     if (inputs[0] == NULL || (inputs[1] == NULL && step->inputs.count > 1)) {
         return real;

@@ -97,11 +97,6 @@ struct value *steps_from_stored(struct value *stored, struct grid grid) {
     return converted(labelled(stored, form.quantization), TARSIA_INT8, grid);
 }
 
-struct value *with_twin(struct value *value, struct value *twin) {
-    value->twin = value->sketch->status == TARSIA_OK ? twin : NULL;
-    return value;
-}
-
 struct value *stored_from_steps(struct value *steps, tarsia_type type) {
     return with_twin(labelled(converted(steps, type, grid_of(steps)), (tarsia_quantization){0}),
                      steps);
@@ -168,16 +163,16 @@ static bool is_visible(const struct value *value) {
     return body != NULL || value->is_constant;
 }
 
-static struct value *find_steps(struct value *value, size_t steps_left) {
+static struct value *find_steps(struct value *value, size_t depth_left) {
     if (value->twin != NULL && value->twin->tensor.quantization.count != 0 &&
         is_visible(value->twin)) {
         return value->twin;
     }
     const struct step *step = value->step;
-    const size_t count = steps_left != 0 ? moved_input_count(step) : 0;
+    const size_t count = depth_left != 0 ? moved_input_count(step) : 0;
     struct value **inputs = count != 0 ? copy_inputs(step) : NULL;
     for (size_t index = 0; inputs != NULL && index < count; index++) {
-        inputs[index] = find_steps(inputs[index], steps_left - 1);
+        inputs[index] = find_steps(inputs[index], depth_left - 1);
         if (inputs[index] == NULL || !lies_on(inputs[index], grid_of(inputs[0]))) {
             return NULL;
         }
@@ -202,7 +197,7 @@ struct value *exact_steps(struct value *value) {
 
 // A chain of element-wise steps on one value that has steps, and on scalars. This gives it for all
 // 256 of them, and sets `source`; NULL for any other value.
-static struct value *tabulated(struct value *real, struct value **source, size_t steps_left) {
+static struct value *tabulated(struct value *real, struct value **source, size_t depth_left) {
     if (real->is_constant) {
         return length_of(real) == 1 && real->rank <= 1 ? real : NULL;
     }
@@ -216,9 +211,9 @@ static struct value *tabulated(struct value *real, struct value **source, size_t
     const struct step *step = real->step;
     const bool is_elementwise = steps == NULL && step != NULL && step->descriptor != NULL &&
                                 (step->descriptor->traits & OPERATOR_ELEMENTWISE) != 0;
-    struct value **inputs = is_elementwise && steps_left != 0 ? copy_inputs(step) : NULL;
+    struct value **inputs = is_elementwise && depth_left != 0 ? copy_inputs(step) : NULL;
     for (size_t index = 0; inputs != NULL && index < step->inputs.count; index++) {
-        inputs[index] = tabulated(inputs[index], source, steps_left - 1);
+        inputs[index] = tabulated(inputs[index], source, depth_left - 1);
         inputs = inputs[index] != NULL ? inputs : NULL;
     }
     return inputs == NULL ? NULL
@@ -277,17 +272,17 @@ static struct value *by_integer_operator(const struct step *step, struct grid gr
     return inputs != NULL ? remade(step, (struct values){inputs, step->inputs.count}, grid) : NULL;
 }
 
-static struct value *encode(struct value *real, struct grid grid, size_t steps_left,
+static struct value *encode(struct value *real, struct grid grid, size_t depth_left,
                             bool *is_fused);
 
 // Rounding commutes with whatever only moves, selects or clamps.
-static struct value *encode_before(const struct step *step, struct grid grid, size_t steps_left,
+static struct value *encode_before(const struct step *step, struct grid grid, size_t depth_left,
                                    bool *is_fused) {
     const bool clamps = step->descriptor == &operator_relu || step->descriptor == &operator_relu6;
     const size_t count = clamps ? 1 : moved_input_count(step);
     struct value **inputs = count != 0 && step->outputs.count == 1 ? copy_inputs(step) : NULL;
     for (size_t index = 0; inputs != NULL && index < count; index++) {
-        inputs[index] = encode(inputs[index], grid, steps_left - 1, is_fused);
+        inputs[index] = encode(inputs[index], grid, depth_left - 1, is_fused);
     }
     if (inputs != NULL && clamps && grid.zero_point == INT8_MIN &&
         (step->descriptor == &operator_relu || grid.scale * (UINT8_MAX - 0.5F) <= 6)) {
@@ -296,7 +291,7 @@ static struct value *encode_before(const struct step *step, struct grid grid, si
     return inputs != NULL ? remade(step, (struct values){inputs, step->inputs.count}, grid) : NULL;
 }
 
-static struct value *encode(struct value *real, struct grid grid, size_t steps_left,
+static struct value *encode(struct value *real, struct grid grid, size_t depth_left,
                             bool *is_fused) {
     struct value *steps = exact_steps(real);
     const struct step *step = real->step;
@@ -306,7 +301,7 @@ static struct value *encode(struct value *real, struct grid grid, size_t steps_l
     }
     // What others read too is computed in real numbers anyway.
     if (step == NULL || step->descriptor == NULL || real->is_constant || real->reader_count > 1 ||
-        steps_left == 0) {
+        depth_left == 0) {
         return converted(real, TARSIA_INT8, grid);
     }
     steps = integer_layer(real, grid);
@@ -316,7 +311,7 @@ static struct value *encode(struct value *real, struct grid grid, size_t steps_l
         steps = integer_average(step, grid);
     }
     *is_fused |= steps != NULL;
-    steps = steps != NULL ? steps : encode_before(step, grid, steps_left, is_fused);
+    steps = steps != NULL ? steps : encode_before(step, grid, depth_left, is_fused);
     return steps != NULL ? steps : converted(real, TARSIA_INT8, grid);
 }
 

@@ -2,7 +2,8 @@
 // every quantised node as such arithmetic, which is always right, and then asks here for better.
 //
 // Activations are held as int8, with a scale and a zero point: "steps". The twin of any other value
-// is the steps that hold exactly its numbers.
+// is the steps that hold exactly its numbers. A `struct step` is something else: a node of the
+// sketch.
 #ifndef TARSIA_FORMATS_SKETCH_INTEGERS_H
 #define TARSIA_FORMATS_SKETCH_INTEGERS_H
 
@@ -22,8 +23,6 @@ struct grid grid_of(const struct value *steps);
 // A view of bytes that says what they stand for; with no scales, that they stand for themselves.
 struct value *labelled(struct value *bytes, tarsia_quantization quantization);
 tarsia_quantization quantization_of(struct value *near, struct grid grid);
-
-struct value *with_twin(struct value *value, struct value *twin);
 
 // Between steps and the plain int8 or uint8 that a file has.
 struct value *steps_from_stored(struct value *stored, struct grid grid);

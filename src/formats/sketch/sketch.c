@@ -117,6 +117,11 @@ struct value *with_rank(struct value *value, int32_t rank) {
     return value;
 }
 
+struct value *with_twin(struct value *value, struct value *twin) {
+    value->twin = value->sketch->status == TARSIA_OK ? twin : NULL;
+    return value;
+}
+
 const struct step *made_by(const struct value *value,
                            const struct operator_descriptor *descriptor) {
     return value->step != NULL && value->step->descriptor == descriptor ? value->step : NULL;

@@ -160,6 +160,9 @@ bool value_integers(struct value *value, size_t capacity, int64_t *integers, siz
 // Reads a constant of one element, of any real or integer type.
 bool value_number(struct value *value, double *number);
 
+// Sets the twin of a value that has just been made, and gives that value.
+struct value *with_twin(struct value *value, struct value *twin);
+
 // The step that makes a value, if it has this operator; otherwise NULL.
 const struct step *made_by(const struct value *value, const struct operator_descriptor *descriptor);
 

@@ -98,8 +98,8 @@ static struct value *lower_where(struct onnx_node *node) {
 // A cast to a narrow float rounds, which a model may count on.
 static struct value *lower_cast(struct onnx_node *node) {
     // These concern the 8-bit floats alone.
-    has_attribute(node, "saturate");
-    has_attribute(node, "round_mode");
+    accept_attribute(node, "saturate");
+    accept_attribute(node, "round_mode");
     const struct value *like = exact_input(node, 1);
     const tarsia_type type =
         like != NULL ? like->tensor.type : type_attribute(node, "to", TARSIA_TYPE_OPAQUE);

@@ -48,7 +48,7 @@ static struct value *parted_heads(struct onnx_node *node, struct value *input, c
 }
 
 static struct value *heads_first(struct onnx_node *node, struct value *input, const char *name) {
-    has_attribute(node, name);
+    accept_attribute(node, name);
     return has_joined_heads(node) ? moved_axis(parted_heads(node, input, name), 2, 1) : input;
 }
 
@@ -195,7 +195,7 @@ static struct value *lower_attention(struct onnx_node *node) {
                              "past, found a mixture");
     }
     // The softmax is in float32, or in float64 if the queries are.
-    has_attribute(node, "softmax_precision");
+    accept_attribute(node, "softmax_precision");
     struct value *queries = heads_first(node, input_at(node, QUERIES), "q_num_heads");
     struct value *keys = with_past(node, KEYS, queries->tensor.type);
     struct value *values = with_past(node, VALUES_INPUT, queries->tensor.type);
@@ -251,7 +251,7 @@ static struct value *lower_rotary_embedding(struct onnx_node *node) {
     if (depth < 0) {
         return INVALID(node, "expected a rotary_embedding_dim of 0 or more, found less");
     }
-    has_attribute(node, "num_heads");
+    accept_attribute(node, "num_heads");
     struct value *heads = has_joined_heads(node) ? parted_heads(node, input, "num_heads") : input;
     struct value *result = emit(&operator_rope,
                                 VALUES(depth != 0 ? part_of(heads, 3, 0, depth) : heads,

@@ -11,10 +11,9 @@ static struct value *corners_of(struct value *boxes) {
     return joined(VALUES(minus(centers, halves), plus(centers, halves)), -1);
 }
 
-// Some exporters write an empty tensor for an input that they leave out.
-static struct value *scalar_input(struct onnx_node *node, size_t index, struct value *otherwise) {
-    struct value *input = input_at(node, index);
-    return input != NULL && length_of(input) != 0 ? input : otherwise;
+static struct value *given_or(struct onnx_node *node, size_t index, struct value *otherwise) {
+    struct value *input = given_input(node, index);
+    return input != NULL ? input : otherwise;
 }
 
 static struct value *lower_suppression(struct onnx_node *node) {
@@ -23,13 +22,12 @@ static struct value *lower_suppression(struct onnx_node *node) {
     if (integer_attribute(node, "center_point_box", 0) != 0) {
         boxes = corners_of(boxes);
     }
-    struct value *most =
-        with_number(&operator_maximum, scalar_input(node, 2, integer(boxes, 0)), 0);
+    struct value *most = with_number(&operator_maximum, given_or(node, 2, integer(boxes, 0)), 0);
     struct value *selected =
         emit_as(TARSIA_INT32, &operator_batched_non_max_suppression,
                 VALUES(boxes, scores, binary(&operator_minimum, most, size_of(scores, 2)),
-                       scalar_input(node, 3, number_like(scores, 0)),
-                       scalar_input(node, 4, number_like(scores, -INFINITY))),
+                       given_or(node, 3, number_like(scores, 0)),
+                       given_or(node, 4, number_like(scores, -INFINITY))),
                 NULL);
     struct value *is_used = with_number(&operator_greater_equal, with_rank(selected, 3), 0);
     struct value *places =

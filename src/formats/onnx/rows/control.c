@@ -26,7 +26,7 @@ static struct scope *open_graph(struct onnx_node *node, const char *name, size_t
 // ---- If ----
 
 static struct values lower_branch(struct onnx_node *node, size_t place) {
-    has_attribute(node, place == CALLEE_THEN ? "else_branch" : "then_branch");
+    accept_attribute(node, place == CALLEE_THEN ? "else_branch" : "then_branch");
     struct scope *scope = open_graph(node, place == CALLEE_THEN ? "then_branch" : "else_branch", 0,
                                      node->output_count);
     return scope != NULL ? scope_lower(scope, (struct values){0}) : (struct values){0};

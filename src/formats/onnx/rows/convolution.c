@@ -83,11 +83,12 @@ static bool check_groups(struct onnx_node *node, struct value *input, struct val
     return node->sketch->status == TARSIA_OK;
 }
 
-static struct value *apply_convolution(struct onnx_node *node, struct value *input,
-                                       struct value *filter, struct value *bias) {
+static struct value *lower_convolution(struct onnx_node *node) {
+    struct value *input = input_at(node, 0);
+    struct value *filter = input_at(node, 1);
     struct convolution convolution = {
-        .groups = integer_attribute(node, "group", 1), .filter = filter, .bias = bias};
-    has_attribute(node, "kernel_shape");
+        .groups = integer_attribute(node, "group", 1), .filter = filter, .bias = input_at(node, 2)};
+    accept_attribute(node, "kernel_shape");
     if (!read_window(node, required_rank(node, filter), &convolution.window) ||
         !check_groups(node, input, filter, convolution.groups)) {
         return input;
@@ -97,10 +98,6 @@ static struct value *apply_convolution(struct onnx_node *node, struct value *inp
     return from_pixels(&convolution.window, convolution.window.axis_count == MOST_WINDOW_AXES
                                                 ? convolve_volume(&convolution)
                                                 : convolve_image(&convolution));
-}
-
-static struct value *lower_convolution(struct onnx_node *node) {
-    return apply_convolution(node, input_at(node, 0), input_at(node, 1), input_at(node, 2));
 }
 
 const struct onnx_row onnx_convolution_rows[] = {

@@ -182,7 +182,7 @@ static struct value *in_opposite_order(struct value *input) {
 }
 
 static struct value *lower_top_k(struct onnx_node *node) {
-    has_attribute(node, "sorted"); // any order will do for a node that asks for none
+    accept_attribute(node, "sorted"); // any order will do for a node that asks for none
     const int64_t axis = integer_attribute(node, "axis", -1);
     const bool takes_largest = integer_attribute(node, "largest", 1) != 0;
     struct value *rows = moved_axis(input_at(node, 0), axis, -1);

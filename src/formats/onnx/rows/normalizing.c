@@ -72,7 +72,7 @@ static struct value *lower_batch_norm(struct onnx_node *node) {
     struct value *input = input_at(node, 0);
     struct value *mean = input_at(node, 3);
     struct value *variance = input_at(node, 4);
-    has_attribute(node, "momentum");
+    accept_attribute(node, "momentum");
     if (integer_attribute(node, "training_mode", 0) != 0) {
         struct value *axes = LIST(integer(input, 0), axes_from(input, 2));
         struct value *center = mean_of(input, axes);
@@ -105,7 +105,7 @@ struct standardized {
 static struct standardized standardize(struct onnx_node *node, struct value *input,
                                        struct value *axes, bool centers) {
     // The statistics are in float32 at least, whatever this asks for.
-    has_attribute(node, "stash_type");
+    accept_attribute(node, "stash_type");
     struct value *mean = mean_of(input, axes);
     struct value *centered = centers ? minus(input, mean) : input;
     struct value *factor =

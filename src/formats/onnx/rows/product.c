@@ -20,8 +20,10 @@ static bool is_row_of(const struct value *bias, const struct value *weights) {
            bias->tensor.shape.dimensions[0] == weights->tensor.shape.dimensions[0];
 }
 
-static struct value *apply_gemm(struct onnx_node *node, struct value *left, struct value *right,
-                                struct value *bias) {
+static struct value *lower_gemm(struct onnx_node *node) {
+    struct value *left = input_at(node, 0);
+    struct value *right = input_at(node, 1);
+    struct value *bias = input_at(node, 2);
     const float alpha = real_attribute(node, "alpha", 1);
     const float beta = real_attribute(node, "beta", 1);
     const bool has_rows = integer_attribute(node, "transB", 0) != 0;
@@ -39,10 +41,6 @@ static struct value *apply_gemm(struct onnx_node *node, struct value *left, stru
     }
     result = with_number(&operator_mul, result, alpha);
     return bias != NULL ? plus(result, bias) : result;
-}
-
-static struct value *lower_gemm(struct onnx_node *node) {
-    return apply_gemm(node, input_at(node, 0), input_at(node, 1), input_at(node, 2));
 }
 
 static struct value *fused_operand(struct onnx_node *node, size_t index, const char *moves_batch,

@@ -77,8 +77,8 @@ static struct scaling read_scaling(struct onnx_node *node) {
 }
 
 static struct value *lower_quantize(struct onnx_node *node) {
-    has_attribute(node, "saturate");
-    has_attribute(node, "precision");
+    accept_attribute(node, "saturate");
+    accept_attribute(node, "precision");
     return quantized(input_at(node, 0), read_scaling(node),
                      type_attribute(node, "output_dtype", TARSIA_UINT8));
 }

@@ -134,7 +134,7 @@ static struct value *lower_subtraction(struct onnx_node *node) {
 // ---- Running totals ----
 
 // Those of integers wrap, so int64 serves for every type.
-static struct value *lower_scan(struct onnx_node *node) {
+static struct value *lower_running_total(struct onnx_node *node) {
     struct value *input = input_at(node, 0);
     const tarsia_type type = input->tensor.type;
     struct cumsum_attributes attributes = {.function = node->row->variant};
@@ -169,8 +169,8 @@ const struct onnx_row onnx_reducing_rows[] = {
     VARIANT_ROW("LogSoftmax", lower_softmax, 1, 1, LOG_SOFTMAX),
     VARIANT_ROW("Softmax", lower_softmax, 1, 1, SOFTMAX),
     ROW("Sub", lower_subtraction, 2, 2),
-    VARIANT_ROW("CumProd", lower_scan, 2, 2, SCAN_PRODUCT),
-    VARIANT_ROW("CumSum", lower_scan, 2, 2, SCAN_SUM),
-    VARIANT_ROW("LogCumSumExp", lower_scan, 1, 1, SCAN_LOG_SUM_EXP),
+    VARIANT_ROW("CumProd", lower_running_total, 2, 2, SCAN_PRODUCT),
+    VARIANT_ROW("CumSum", lower_running_total, 2, 2, SCAN_SUM),
+    VARIANT_ROW("LogCumSumExp", lower_running_total, 1, 1, SCAN_LOG_SUM_EXP),
     END_OF_ROWS,
 };

@@ -24,12 +24,6 @@ static void read_modes(struct onnx_node *node, struct resize *resize) {
     };
 }
 
-// An empty tensor stands for one that is left out.
-static struct value *given_input(struct onnx_node *node, size_t index) {
-    struct value *input = input_at(node, index);
-    return input != NULL && length_of(input) != 0 ? input : NULL;
-}
-
 // For each axis: the next of `entries` if it is among `axes`, and otherwise the number.
 static struct value *spread(const struct resize *resize, struct value *axes, struct value *entries,
                             double otherwise) {
@@ -110,7 +104,7 @@ static bool read_resize(struct onnx_node *node, struct resize *resize) {
     if (sizes != NULL) {
         scale_to(node, resize, axes, sizes);
     } else {
-        has_attribute(node, "keep_aspect_ratio_policy");
+        accept_attribute(node, "keep_aspect_ratio_policy");
         scale_by(resize, axes, scales);
     }
     if (resize->mapping == CROP_AND_RESIZE) {

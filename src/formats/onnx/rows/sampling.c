@@ -189,7 +189,7 @@ static struct value *lower_deformed_convolution(struct onnx_node *node) {
     const int64_t groups = integer_attribute(node, "group", 1);
     const int64_t offset_groups = integer_attribute(node, "offset_group", 1);
     struct onnx_window window;
-    has_attribute(node, "kernel_shape");
+    accept_attribute(node, "kernel_shape");
     if (min_int(groups, offset_groups) < 1 || max_int(groups, offset_groups) > INT32_MAX) {
         return INVALID(node, "expected a positive number of groups, found another");
     }

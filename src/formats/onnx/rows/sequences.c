@@ -10,10 +10,10 @@
 
 // The step's reason also tells its kind. The second has the operands of enum split_operand, and
 // stands for equal parts of an axis whose size is not known yet.
-static const char is_list[] = "expected a sequence that is only taken apart at known positions, "
-                              "found one that a run would have to hold";
-static const char is_split[] = "expected a sequence of a known length, found one that depends on "
-                               "an input's shape";
+static const char list_kind[] = "expected a sequence that is only taken apart at known positions, "
+                                "found one that a run would have to hold";
+static const char split_kind[] = "expected a sequence of a known length, found one that depends on "
+                                 "an input's shape";
 
 enum split_operand {
     SPLIT_INPUT,
@@ -41,7 +41,7 @@ static const struct values *operands_of(struct onnx_node *node, const char *kind
 }
 
 static struct values elements_of(struct onnx_node *node) {
-    const struct values *elements = operands_of(node, is_list);
+    const struct values *elements = operands_of(node, list_kind);
     if (elements == NULL) {
         REFUSE(node, "expected a sequence whose length is known when the model is opened, found "
                      "another");
@@ -104,7 +104,7 @@ static struct value *split_by_sizes(struct onnx_node *node, struct value *axis) 
     }
     const struct value *first = emit_step(&(struct step_request){
         &operator_split_v, VALUES(exact_input(node, 0), sizes, axis), .output_count = count});
-    return first->step != NULL ? give_sequence(node, is_list, first->step->outputs) : NULL;
+    return first->step != NULL ? give_sequence(node, list_kind, first->step->outputs) : NULL;
 }
 
 static struct value *lower_split(struct onnx_node *node) {
@@ -122,22 +122,22 @@ static struct value *lower_split(struct onnx_node *node) {
     size = size == NULL && keeps_axis ? integer(input, 1) : size;
     const struct values split = VALUES(input, axis, size != NULL ? LIST(size) : NULL);
     if (!value_number(part_count(split), &number)) {
-        return give_sequence(node, is_split, split);
+        return give_sequence(node, split_kind, split);
     }
     const size_t count = (size_t)number;
     struct value **parts = sketch_allocate(node->sketch, count, sizeof(struct value *));
     for (size_t index = 0; node->sketch->status == TARSIA_OK && index < count; index++) {
         parts[index] = part_at(split, integer(input, (int64_t)index));
     }
-    return give_sequence(node, is_list, (struct values){parts, count});
+    return give_sequence(node, list_kind, (struct values){parts, count});
 }
 
 // ---- Making and changing ----
 
 static struct value *lower_construct(struct onnx_node *node) {
-    has_attribute(node, "dtype");
+    accept_attribute(node, "dtype");
     all_inputs(node); // checks that none is left out
-    return give_sequence(node, is_list, (struct values){node->inputs, node->input_count});
+    return give_sequence(node, list_kind, (struct values){node->inputs, node->input_count});
 }
 
 enum {
@@ -161,13 +161,13 @@ static struct value *lower_change(struct onnx_node *node) {
             items[count++] = old.items[index];
         }
     }
-    return give_sequence(node, is_list, (struct values){items, count});
+    return give_sequence(node, list_kind, (struct values){items, count});
 }
 
 // ---- Reading ----
 
 static struct value *lower_at(struct onnx_node *node) {
-    const struct values *split = operands_of(node, is_split);
+    const struct values *split = operands_of(node, split_kind);
     if (split != NULL) {
         // Looking the position up checks it.
         struct value *count = part_count(*split);
@@ -184,7 +184,7 @@ static struct value *lower_at(struct onnx_node *node) {
 }
 
 static struct value *lower_length(struct onnx_node *node) {
-    const struct values *split = operands_of(node, is_split);
+    const struct values *split = operands_of(node, split_kind);
     return split != NULL ? part_count(*split)
                          : integer(node->near, (int64_t)elements_of(node).count);
 }

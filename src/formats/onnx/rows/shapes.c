@@ -33,7 +33,7 @@ static struct value *lower_constant_of_shape(struct onnx_node *node) {
 
 // Each element is computed from its number, so that no error builds up.
 static struct value *lower_range(struct onnx_node *node) {
-    has_attribute(node, "stash_type");
+    accept_attribute(node, "stash_type");
     struct value *scalar = integers(node->near, 0, NULL);
     struct value *start = reshaped(input_at(node, 0), scalar);
     struct value *delta = reshaped(input_at(node, 2), scalar);
@@ -125,8 +125,8 @@ static struct value *lower_expand(struct onnx_node *node) {
 
 // Whether it drops must be known before a run.
 static struct value *lower_dropout(struct onnx_node *node) {
-    has_attribute(node, "ratio");
-    has_attribute(node, "seed");
+    accept_attribute(node, "ratio");
+    accept_attribute(node, "seed");
     double is_training = 0;
     double ratio = 1;
     value_number(input_at(node, 1), &ratio);

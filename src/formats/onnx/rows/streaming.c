@@ -97,7 +97,7 @@ static bool read_linear_attention(struct onnx_node *node, struct head_counts *he
     heads->queries = integer_attribute(node, "q_num_heads", 0);
     heads->keys = integer_attribute(node, "kv_num_heads", 0);
     heads->values = stated_values != 0 ? stated_values : heads->keys;
-    has_attribute(node, "chunk_size");
+    accept_attribute(node, "chunk_size");
     if (min_int(heads->queries, min_int(heads->keys, heads->values)) < 1 ||
         heads->queries % heads->keys != 0 || heads->values % heads->keys != 0 ||
         (stated_values != 0 && heads->queries != heads->keys)) {

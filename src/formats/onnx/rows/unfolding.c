@@ -174,7 +174,7 @@ static struct value *lower_transposed(struct onnx_node *node) {
                                      .input = input_at(node, 0),
                                      .filter = input_at(node, 1),
                                      .bias = input_at(node, 2)};
-    has_attribute(node, "kernel_shape");
+    accept_attribute(node, "kernel_shape");
     if (layer.groups < 1 || layer.groups > INT32_MAX) {
         return INVALID(node, "expected a positive number of groups, found another");
     }
