@@ -9,6 +9,7 @@
 #include "ops/attributes.h"
 #include "ops/operators.h"
 #include "passes/patterns.h"
+#include "passes/queries.h"
 
 // The fast kernel puts queries in the lanes of a vector. With fewer, as in a decoder's step, the
 // lanes would stand idle, and the scores are small anyway.

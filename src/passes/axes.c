@@ -4,7 +4,7 @@
 #include "base/compiler.h"
 #include "ops/check.h"
 #include "ops/operators.h"
-#include "passes/patterns.h"
+#include "passes/queries.h"
 
 // Element-wise operators need no row. The inputs are INPUT_BITs.
 static const struct axis_rule {

@@ -2,7 +2,7 @@
 #ifndef TARSIA_PASSES_AXES_H
 #define TARSIA_PASSES_AXES_H
 
-#include "passes/moves.h"
+#include "passes/editor.h"
 
 // The number of axes that the node works in if it is such a node, and otherwise 0.
 int32_t free_rank(const tarsia_graph *graph, int32_t id);

@@ -7,6 +7,7 @@
 #include "ops/attributes.h"
 #include "ops/operators.h"
 #include "passes/patterns.h"
+#include "passes/queries.h"
 
 enum {
     TERMS = 4

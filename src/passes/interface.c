@@ -6,6 +6,7 @@
 #include "graph/shape.h"
 #include "ops/operators.h"
 #include "passes/layout.h"
+#include "passes/queries.h"
 
 // The inputs, or the outputs.
 struct side {
@@ -98,14 +99,6 @@ static tarsia_status choose_forms(const tarsia_graph *graph, const struct side *
 
 // ---- Adding nodes. Each step moves `*end` one tensor further out. ----
 
-static tarsia_tensor outer_copy(const tarsia_graph *graph, int32_t inner) {
-    tarsia_tensor outer = graph->tensors[inner].description;
-    outer.flags = 0;
-    outer.data = NULL;
-    outer.data_bytes = 0;
-    return outer;
-}
-
 struct step {
     const struct operator_descriptor *descriptor;
     tarsia_tensor outer;
@@ -119,7 +112,7 @@ static tarsia_status add_step(tarsia_graph *graph, bool is_output, const struct 
     TRY(graph_add_tensor(graph, &step->outer, TARSIA_NONE, error));
     if (!is_output) {
         // A file may give an input data, which would now make it a constant.
-        graph->tensors[inner].description = outer_copy(graph, inner);
+        graph->tensors[inner].description = blank_copy(graph, inner);
     }
     const int32_t inputs[] = {is_output ? inner : *end, step->parameter};
     const tarsia_node node = {.inputs = {inputs, step->parameter == TARSIA_NONE ? 1 : 2},
@@ -130,7 +123,7 @@ static tarsia_status add_step(tarsia_graph *graph, bool is_output, const struct 
 static tarsia_status add_transpose(tarsia_graph *graph, bool is_output, int32_t *end,
                                    tarsia_error *error) {
     const tarsia_tensor *permutation = is_output ? &to_channels_first : &to_channels_last;
-    const struct step step = {&operator_transpose, tensor_channels_first(outer_copy(graph, *end)),
+    const struct step step = {&operator_transpose, tensor_channels_first(blank_copy(graph, *end)),
                               (int32_t)graph->tensor_count};
     TRY(graph_add_tensor(graph, permutation, TARSIA_NONE, error));
     return add_step(graph, is_output, &step, end, error);
@@ -139,7 +132,7 @@ static tarsia_status add_transpose(tarsia_graph *graph, bool is_output, int32_t 
 static tarsia_status add_float_step(tarsia_graph *graph, bool is_output, int32_t *end,
                                     tarsia_error *error) {
     struct step step = {is_output ? &operator_dequantize : &operator_quantize,
-                        outer_copy(graph, *end), TARSIA_NONE};
+                        blank_copy(graph, *end), TARSIA_NONE};
     step.outer.type = TARSIA_FLOAT32;
     step.outer.quantization = (tarsia_quantization){0};
     return add_step(graph, is_output, &step, end, error);

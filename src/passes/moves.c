@@ -3,7 +3,7 @@
 #include "ops/moving.h"
 #include "ops/operators.h"
 #include "ops/quantized.h"
-#include "passes/patterns.h"
+#include "passes/queries.h"
 
 enum {
     // Each loop may be cut at an axis of the shape.

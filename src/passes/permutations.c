@@ -12,7 +12,7 @@
 #include "ops/chosen.h"
 #include "ops/operators.h"
 #include "passes/axes.h"
-#include "passes/patterns.h"
+#include "passes/queries.h"
 #include "passes/simplify.h"
 
 enum {

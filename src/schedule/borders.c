@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ops/operators.h"
 #include "passes/layout.h"
+#include "passes/queries.h"
 #include "passes/simplify.h"
 #include "schedule/place.h"
 
@@ -39,14 +40,6 @@ struct border {
 };
 
 // ---- Adding nodes ----
-
-static tarsia_tensor describe(const struct border *border, int32_t tensor) {
-    tarsia_tensor copy = border->graph->tensors[tensor].description;
-    copy.flags = 0;
-    copy.data = NULL;
-    copy.data_bytes = 0;
-    return copy;
-}
 
 static tarsia_status add_tensor(struct border *border, tarsia_tensor tensor, int32_t *id) {
     *id = (int32_t)border->graph->tensor_count;
@@ -134,7 +127,7 @@ static bool is_callers(const struct border *border, int32_t tensor) {
 // Brings a tensor from its plug-in to the host, in the layout that it has there.
 static tarsia_status fetch(struct border *border, int32_t tensor) {
     struct forms *forms = &border->forms[tensor];
-    const tarsia_tensor own = describe(border, tensor);
+    const tarsia_tensor own = blank_copy(border->graph, tensor);
     struct conversion download = {&operator_download, forms->at[forms->home], own, forms->home, 0};
     if (!is_permuted(border, forms->home, tensor)) {
         forms->at[HOST] = is_callers(border, tensor) ? tensor : TARSIA_NONE;
@@ -158,7 +151,7 @@ static tarsia_status make_host_form(struct border *border, int32_t tensor) {
     forms->at[HOST] = is_callers(border, tensor) ? tensor : TARSIA_NONE;
     return convert(border,
                    (struct conversion){&operator_transpose, forms->channels_first,
-                                       describe(border, tensor), HOST, &to_channels_last},
+                                       blank_copy(border->graph, tensor), HOST, &to_channels_last},
                    &forms->at[HOST]);
 }
 
@@ -174,14 +167,14 @@ static tarsia_status make_channels_first(struct border *border, int32_t tensor) 
     }
     return convert(border,
                    (struct conversion){&operator_transpose, forms->at[HOST],
-                                       tensor_channels_first(describe(border, tensor)), HOST,
-                                       &to_channels_first},
+                                       tensor_channels_first(blank_copy(border->graph, tensor)),
+                                       HOST, &to_channels_first},
                    &forms->channels_first);
 }
 
 static tarsia_status make_form(struct border *border, int32_t tensor, uint8_t place) {
     struct forms *forms = &border->forms[tensor];
-    const tarsia_tensor own = describe(border, tensor);
+    const tarsia_tensor own = blank_copy(border->graph, tensor);
     if (forms->at[place] != TARSIA_NONE) {
         return TARSIA_OK;
     }
@@ -249,7 +242,7 @@ static tarsia_status settle_output(struct border *border, int32_t node, size_t i
     forms->at[HOST] = TARSIA_NONE;
     forms->at[home] = tensor;
     if (is_callers(border, tensor)) {
-        TRY(add_tensor(border, describe(border, tensor), &forms->at[home]));
+        TRY(add_tensor(border, blank_copy(border->graph, tensor), &forms->at[home]));
         graph_replace_output(graph, node, index, forms->at[home]);
     }
     graph->tensors[forms->at[home]].device = has_memory(border, home) ? home : HOST;
