@@ -54,13 +54,13 @@ static bool is_learned_term(const struct survey *survey, const struct graph_node
     }
     bool is_per_channel = node->descriptor == &operator_prelu;
     // In ONNX's dynamic quantisation, a scalar is multiplied by the scales of the weights.
-    for (size_t input = 0; survey->trainee->open_inputs != NULL && input < 2; input++) {
+    for (size_t input = 0; is_made_of_formulas(survey->trainee) && input < 2; input++) {
         const int32_t id = node->description.inputs.ids[input];
         if (survey->graph->tensors[id].description.shape.rank == 0) {
             return false;
         }
     }
-    const int32_t first = survey->trainee->open_inputs != NULL ? 0 : constant->shape.rank - 1;
+    const int32_t first = is_made_of_formulas(survey->trainee) ? 0 : constant->shape.rank - 1;
     for (int32_t axis = first; axis < constant->shape.rank; axis++) {
         is_per_channel |= count == (size_t)constant->shape.dimensions[axis];
     }
@@ -209,7 +209,7 @@ tarsia_status candidates_find(const struct trainee *trainee, struct region *regi
             survey_node(&survey, id);
         }
     }
-    if (trainee->open_inputs != NULL) {
+    if (is_made_of_formulas(trainee)) {
         survey.operator_count = count_layers(candidates);
     }
     // So far this has counted the operators up to each.

@@ -32,7 +32,7 @@ static bool finishes_layer(const tarsia_graph *graph, const struct graph_node *n
 // Whether it is a linear layer from one vector for each sample to another.
 static bool scores_classes(const struct trainee *trainee, const struct graph_node *node) {
     const bool multiplies =
-        trainee->open_inputs != NULL && node->descriptor == &operator_batch_matmul &&
+        is_made_of_formulas(trainee) && node->descriptor == &operator_batch_matmul &&
         tensor_known_value(&trainee->graph->tensors[node->description.inputs.ids[1]]) != NULL;
     if ((node->descriptor != &operator_fully_connected && node->descriptor != &operator_conv_2d &&
          !multiplies) ||
@@ -50,7 +50,7 @@ static int32_t find_last_layer(const struct trainee *trainee) {
     const tarsia_graph *graph = trainee->graph;
     const struct graph_node *node = producer_of(graph, trainee->outputs.ids[0]);
     while (node != NULL &&
-           (presents(node) || (trainee->open_inputs != NULL && finishes_layer(graph, node)))) {
+           (presents(node) || (is_made_of_formulas(trainee) && finishes_layer(graph, node)))) {
         const int32_t *inputs = node->description.inputs.ids;
         const bool is_second = node->descriptor == &operator_add &&
                                tensor_known_value(&graph->tensors[inputs[0]]) != NULL;
@@ -71,7 +71,7 @@ static int32_t as_vectors(const struct trainee *trainee, struct tape *tape) {
         features = tape_apply(tape, &operator_dequantize, IDS(features), NULL);
     }
     const tarsia_shape shape = tape_shape(tape, features);
-    const int32_t rows = trainee->open_inputs != NULL && !has_layer ? 2 : 1;
+    const int32_t rows = is_made_of_formulas(trainee) && !has_layer ? 2 : 1;
     // Features that lie along one axis may be in either layout.
     if (shape.rank != 4 || shape_product(&shape, rows, rows + 2) == 1 ||
         (rows == 2 && shape_product(&shape, 1, 3) == 1)) {

@@ -111,13 +111,12 @@ static size_t most_last_operators(const struct search *search,
 static tarsia_status refuse(const struct trainee *trainee, const struct search *search,
                             const struct candidates *candidates, tarsia_error *error) {
     const size_t most = most_last_operators(search, candidates);
-    const bool has_head = trainee->graph->node_count > trainee->model_node_count;
     if (most != 0) {
         error_format(error, TARSIA_UNSUPPORTED, "at most the last %zu operators can be trained",
                      most);
     } else {
         error_format(error, TARSIA_UNSUPPORTED, "only %s fresh head can be trained",
-                     has_head ? "the" : "a");
+                     has_fresh_head(trainee) ? "the" : "a");
     }
     error_append(error, ": expected a gradient for every trainable parameter, found quantised or "
                         "non-differentiable nodes in the way:");

@@ -125,11 +125,10 @@ static tarsia_status select_node(const struct trainee *trainee, struct candidate
 
 static void select_by_default(const struct trainee *trainee, const tarsia_trainable *trainable,
                               struct candidates *candidates) {
-    const bool has_head = trainee->graph->node_count > trainee->model_node_count;
     const bool is_narrowed = trainable->last_operators != 0 || trainable->nodes.count != 0 ||
                              trainable->pattern_count != 0;
     const bool takes_all =
-        trainable->all || (!is_narrowed && (!has_head || trainable->biases_only));
+        trainable->all || (!is_narrowed && (!has_fresh_head(trainee) || trainable->biases_only));
     bool has_floats = false;
     for (size_t index = 0; index < candidates->count; index++) {
         has_floats |= !candidates->items[index].is_quantized;
@@ -296,7 +295,7 @@ tarsia_status trainee_choose_parameters(struct trainee *trainee,
         TRY(mark_tied(graph, trainable->tied_patterns[index], is_tied, error));
     }
     for (int32_t id = 0; graph_has_tensor(graph, id); id++) {
-        if (is_tied[id] && trainee->open_inputs != NULL) {
+        if (is_tied[id] && is_made_of_formulas(trainee)) {
             TRY(join_copies(graph, &candidates, id, error));
         }
         if (is_tied[id]) {

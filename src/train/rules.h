@@ -45,6 +45,10 @@ struct gradient_rule {
     bool (*covers)(const struct graph_node *node);
 };
 
+// The row of an operator whose other inputs, such as axes, have no gradient.
+#define FIRST_INPUT_RULE(name, function)                                                           \
+    { &operator_##name, (function), .inputs = INPUT_BIT(0) }
+
 // NULL if the operator has none.
 const struct gradient_rule *gradient_rule_of(const struct operator_descriptor *descriptor);
 

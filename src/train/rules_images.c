@@ -129,12 +129,12 @@ static int32_t derive_resize(const struct derivation *derivation, size_t input) 
 }
 
 const struct gradient_rule image_rules[] = {
-    {&operator_average_pool_2d, derive_average_pool, .inputs = INPUT_BIT(0)},
+    FIRST_INPUT_RULE(average_pool_2d, derive_average_pool),
     {&operator_max_pool_2d, derive_max_pool, INPUT_BIT(0), .summarise = choose_taps},
     {&operator_max_pool_with_argmax, derive_max_pool, INPUT_BIT(0), .summarise = choose_taps},
     {&operator_max_unpool, derive_unpool, INPUT_BIT(0), .covers = has_tiling_windows},
-    {&operator_l2_pool_2d, derive_l2_pool, .inputs = INPUT_BIT(0)},
-    {&operator_resize_bilinear, derive_resize, .inputs = INPUT_BIT(0)},
-    {&operator_resize_nearest_neighbor, derive_resize, .inputs = INPUT_BIT(0)},
+    FIRST_INPUT_RULE(l2_pool_2d, derive_l2_pool),
+    FIRST_INPUT_RULE(resize_bilinear, derive_resize),
+    FIRST_INPUT_RULE(resize_nearest_neighbor, derive_resize),
     {0},
 };

@@ -233,21 +233,18 @@ static int32_t derive_gather(const struct derivation *derivation, size_t input) 
     return scatter(derivation, input, indices, slices);
 }
 
-#define RULE(name, function)                                                                       \
-    { &operator_##name, (function), .inputs = INPUT_BIT(0) }
-
 #define CONSTANT_RULE(name, function)                                                              \
     { &operator_##name, (function), INPUT_BIT(0), .needs_constants = true }
 
 const struct gradient_rule moving_rules[] = {
-    RULE(reshape, derive_view),
-    RULE(squeeze, derive_view),
-    RULE(expand_dims, derive_view),
-    RULE(transpose, derive_transpose),
-    RULE(depth_to_space, derive_blocks),
-    RULE(space_to_depth, derive_blocks),
-    RULE(split_v, derive_split),
-    RULE(unpack, derive_unpack),
+    FIRST_INPUT_RULE(reshape, derive_view),
+    FIRST_INPUT_RULE(squeeze, derive_view),
+    FIRST_INPUT_RULE(expand_dims, derive_view),
+    FIRST_INPUT_RULE(transpose, derive_transpose),
+    FIRST_INPUT_RULE(depth_to_space, derive_blocks),
+    FIRST_INPUT_RULE(space_to_depth, derive_blocks),
+    FIRST_INPUT_RULE(split_v, derive_split),
+    FIRST_INPUT_RULE(unpack, derive_unpack),
     CONSTANT_RULE(pad, derive_pad),
     CONSTANT_RULE(slice, derive_slice),
     CONSTANT_RULE(strided_slice, derive_slice),

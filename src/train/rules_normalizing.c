@@ -156,14 +156,11 @@ static int32_t derive_norm(const struct derivation *derivation, size_t input) {
     return tape_multiply(tape, tape_subtract(tape, centre(derivation, gradient), along), factor);
 }
 
-#define RULE(name, function)                                                                       \
-    { &operator_##name, (function), .inputs = INPUT_BIT(0) }
-
 const struct gradient_rule normalization_rules[] = {
-    RULE(softmax, derive_softmax),
-    RULE(log_softmax, derive_log_softmax),
-    RULE(l2_normalization, derive_l2_normalization),
-    RULE(local_response_normalization, derive_local_response),
+    FIRST_INPUT_RULE(softmax, derive_softmax),
+    FIRST_INPUT_RULE(log_softmax, derive_log_softmax),
+    FIRST_INPUT_RULE(l2_normalization, derive_l2_normalization),
+    FIRST_INPUT_RULE(local_response_normalization, derive_local_response),
     // It is meant to have no offset, so none is made for it.
     {&operator_rms_norm, derive_norm, ALL_INPUTS, .constants = CONSTANTS_SCALES},
     {&operator_instance_norm, derive_norm, ALL_INPUTS, CONSTANTS_SCALES, .bias_input = BETA},

@@ -72,15 +72,12 @@ static int32_t derive_cumsum(const struct derivation *derivation, size_t input) 
                       &attributes);
 }
 
-#define RULE(name, function)                                                                       \
-    { &operator_##name, (function), .inputs = INPUT_BIT(0) }
-
 const struct gradient_rule reduction_rules[] = {
-    RULE(sum, derive_sum_or_mean),
-    RULE(mean, derive_sum_or_mean),
-    RULE(reduce_max, derive_extreme),
-    RULE(reduce_min, derive_extreme),
-    RULE(reduce_prod, derive_product),
-    RULE(cumsum, derive_cumsum),
+    FIRST_INPUT_RULE(sum, derive_sum_or_mean),
+    FIRST_INPUT_RULE(mean, derive_sum_or_mean),
+    FIRST_INPUT_RULE(reduce_max, derive_extreme),
+    FIRST_INPUT_RULE(reduce_min, derive_extreme),
+    FIRST_INPUT_RULE(reduce_prod, derive_product),
+    FIRST_INPUT_RULE(cumsum, derive_cumsum),
     {0},
 };

@@ -46,7 +46,7 @@ struct sweep {
     int32_t *clipping_inputs; // of the update_control that waits for every norm
 };
 
-// ---- objective.c ----
+// ---- losses.c ----
 
 // The tensor at which the backward pass starts for one of the trainee's outputs.
 int32_t loss_source(const struct sweep *sweep, size_t output);
@@ -54,6 +54,8 @@ int32_t loss_source(const struct sweep *sweep, size_t output);
 // Adds the losses with their inputs and outputs. If the graph `trains`, each loss_source gets its
 // first gradient.
 void add_losses(struct sweep *sweep, bool trains);
+
+// ---- updates.c ----
 
 // After the losses.
 void begin_updates(struct sweep *sweep);

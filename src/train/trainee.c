@@ -77,7 +77,7 @@ static tarsia_status find_outputs(struct trainee *trainee, size_t choice, tarsia
     trainee->outputs = (tarsia_id_list){ids, count};
     for (size_t index = 0; index < count; index++) {
         const int32_t output = graph->outputs.ids[first + index];
-        ids[index] = trainee->open_inputs != NULL ? before_narrowing(graph, output) : output;
+        ids[index] = is_made_of_formulas(trainee) ? before_narrowing(graph, output) : output;
         TRY(check_output(&graph->tensors[ids[index]], error));
     }
     return TARSIA_OK;

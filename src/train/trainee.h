@@ -32,8 +32,16 @@ struct trainee {
     size_t parameter_count;
 };
 
+static inline bool is_made_of_formulas(const struct trainee *trainee) {
+    return trainee->open_inputs != NULL;
+}
+
+static inline bool has_fresh_head(const struct trainee *trainee) {
+    return trainee->graph->node_count > trainee->model_node_count;
+}
+
 static inline bool input_is_open(const struct trainee *trainee, int32_t node, size_t input) {
-    return trainee->open_inputs == NULL || (size_t)node >= trainee->model_node_count ||
+    return !is_made_of_formulas(trainee) || (size_t)node >= trainee->model_node_count ||
            (trainee->open_inputs[node] >> input & 1U) != 0;
 }
 
