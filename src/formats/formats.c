@@ -43,6 +43,10 @@ tarsia_status format_read(const struct model_file *file, tarsia_graph *graph, co
     }
     if (onnx_recognize(bytes, size)) {
         *format = "onnx";
+        if (data_files == NULL) {
+            return FAIL(error, TARSIA_UNSUPPORTED,
+                        "expected a .tflite or .circle model, found an .onnx one: load it alone");
+        }
         return onnx_read(file, graph, data_files, error);
     }
     return refuse_foreign(bytes, size, error);

@@ -20,7 +20,8 @@ struct data_file {
 
 // Recognises the format by content and fills the empty root graph `graph`, which then borrows from
 // the bytes. The graph is not yet verified. `format` receives a static name, such as "tflite". The
-// caller closes the data files, also after a failure; without a path there are none.
+// caller closes the data files, also after a failure; without a path there are none. A caller that
+// takes no .onnx model, as a package takes none, passes NULL for them.
 tarsia_status format_read(const struct model_file *file, tarsia_graph *graph, const char **format,
                           struct data_file **data_files, tarsia_error *error);
 

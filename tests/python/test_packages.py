@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from cli_support import echo_model, metadata_bytes, mutants, tensor, typos, with_metadata
 from model_builder import Node, Tensor, build_model, constant, variable
+from onnx_support import model_of, node
 from oracle import assert_close
 from package_support import (
     MANIFEST,
@@ -110,6 +111,14 @@ def package_naming(name, actual="0.tflite"):
 def test_bad_manifests(space, write, manifest, message):
     package = write(space, {"0.tflite": DOUBLER, MANIFEST: manifest.encode("latin-1")})
     space.refuses(["inspect", package], f"{package}: ", message)
+
+
+@both_forms
+@pytest.mark.parametrize("others", [[], [DOUBLER]], ids=["alone", "in a pipeline"])
+def test_an_onnx_model_in_a_package_is_refused(space, write, others):
+    model = model_of([node("Relu", "x")], {"x": VALUES}).SerializeToString()
+    package = write(space, package_files([*others, model]))
+    space.refuses(["inspect", package], f"{len(others)}.tflite: ", "found an .onnx one")
 
 
 def test_what_is_not_one_package(space):
