@@ -56,14 +56,6 @@ extern const struct function process_functions[];
 unsigned process_generation(void);
 bool process_watch(void);
 
-// Surround a call that may take a model's lock. The GIL is released, and os.fork waits.
-struct pause {
-    PyThreadState *thread;
-    bool holds_off_forks;
-};
-struct pause set_up_begin(void);
-void set_up_end(struct pause pause);
-
 // Runs without the GIL. Ctrl-C cancels the run wherever it would raise KeyboardInterrupt.
 tarsia_status run_interruptibly(tarsia_session *session, tarsia_error *error);
 

@@ -3,8 +3,6 @@
 
 static PyTypeObject *handle_type;
 
-// The GIL keeps forks away here. Waiting for one to end could deadlock, since the collector may
-// call this under any lock that the fork is yet to take.
 static void destroy(enum kind kind, void *pointer) {
     if (kind == KIND_MODEL) {
         tarsia_model_close(pointer);

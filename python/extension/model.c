@@ -151,10 +151,10 @@ static PyObject *plan(struct handle *handle, PyObject *arguments) {
         read_options(dictionary, &options, &shapes)) {
         tarsia_program *program = NULL;
         tarsia_error error;
-        const struct pause pause = set_up_begin();
+        PyThreadState *thread = PyEval_SaveThread();
         const tarsia_status status =
             tarsia_program_compile(handle->pointer, &options, &program, &error);
-        set_up_end(pause);
+        PyEval_RestoreThread(thread);
         result = status == TARSIA_OK ? program_object(program) : raise_error(&error);
         tarsia_program_destroy(program);
     }

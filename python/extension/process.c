@@ -10,37 +10,9 @@
 
 static unsigned generation;
 static unsigned long main_thread;
-// Set-ups share it and a fork has it alone, so no child finds a model locked or half packed.
-static pthread_rwlock_t set_ups = PTHREAD_RWLOCK_INITIALIZER;
 
 unsigned process_generation(void) {
     return generation;
-}
-
-struct pause set_up_begin(void) {
-    PyThreadState *thread = PyEval_SaveThread();
-    // This fails in a hook that runs on the very thread that is about to fork.
-    return (struct pause){thread, pthread_rwlock_rdlock(&set_ups) == 0};
-}
-
-void set_up_end(struct pause pause) {
-    if (pause.holds_off_forks) {
-        pthread_rwlock_unlock(&set_ups);
-    }
-    PyEval_RestoreThread(pause.thread);
-}
-
-// Python calls these two, and not pthread_atfork, since a driver may fork within a set-up.
-static PyObject *before_fork(struct handle *Py_UNUSED(handle), PyObject *Py_UNUSED(arguments)) {
-    PyThreadState *thread = PyEval_SaveThread();
-    pthread_rwlock_wrlock(&set_ups);
-    PyEval_RestoreThread(thread);
-    Py_RETURN_NONE;
-}
-
-static PyObject *after_fork(struct handle *Py_UNUSED(handle), PyObject *Py_UNUSED(arguments)) {
-    pthread_rwlock_unlock(&set_ups);
-    Py_RETURN_NONE;
 }
 
 // ---- Ctrl-C ----
@@ -111,7 +83,6 @@ tarsia_status run_interruptibly(tarsia_session *session, tarsia_error *error) {
 static void enter_child(void) {
     generation++;
     main_thread = (unsigned long)pthread_self();
-    pthread_rwlock_init(&set_ups, NULL);
     atomic_store(&active_handlers, 0);
     if (atomic_load(&running_session) != NULL) {
         leave_interrupts();
@@ -137,8 +108,6 @@ bool process_watch(void) {
 }
 
 const struct function process_functions[] = {
-    {"before_fork", before_fork, KIND_NONE, false},
-    {"after_fork", after_fork, KIND_NONE, false},
     {"watch_interrupts", watch_interrupts, KIND_NONE, false},
     {0},
 };

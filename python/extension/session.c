@@ -13,10 +13,10 @@ static PyObject *create(struct handle *model, PyObject *arguments) {
         read_options(dictionary, &options, &shapes)) {
         tarsia_session *session = NULL;
         tarsia_error error;
-        const struct pause pause = set_up_begin();
+        PyThreadState *thread = PyEval_SaveThread();
         const tarsia_status status =
             tarsia_session_create(model->pointer, &options, &session, &error);
-        set_up_end(pause);
+        PyEval_RestoreThread(thread);
         result = status == TARSIA_OK ? handle_create(KIND_SESSION, session, &model->base)
                                      : raise_error(&error);
     }
@@ -34,9 +34,8 @@ static PyObject *output_item(const void *program, size_t index) {
 
 static PyObject *interface(struct handle *handle, PyObject *Py_UNUSED(arguments)) {
     const tarsia_program *program = tarsia_session_program(handle->pointer);
-    return Py_BuildValue("NNn", tuple_of(program, tarsia_program_input_count(program), input_item),
-                         tuple_of(program, tarsia_program_output_count(program), output_item),
-                         tarsia_program_device_count(program));
+    return Py_BuildValue("NN", tuple_of(program, tarsia_program_input_count(program), input_item),
+                         tuple_of(program, tarsia_program_output_count(program), output_item));
 }
 
 static PyObject *plan(struct handle *handle, PyObject *Py_UNUSED(arguments)) {
@@ -48,10 +47,10 @@ static PyObject *resize(struct handle *handle, PyObject *arguments) {
     PyObject *result = NULL;
     if (read_shapes(arguments, &shapes)) {
         tarsia_error error;
-        const struct pause pause = set_up_begin();
+        PyThreadState *thread = PyEval_SaveThread();
         const tarsia_status status =
             tarsia_session_resize(handle->pointer, shapes.items, shapes.count, &error);
-        set_up_end(pause);
+        PyEval_RestoreThread(thread);
         result = none_or_error(status, &error);
     }
     PyMem_Free(shapes.items);
@@ -64,9 +63,9 @@ static PyObject *select_signature(struct handle *handle, PyObject *arguments) {
         return NULL;
     }
     tarsia_error error;
-    const struct pause pause = set_up_begin();
+    PyThreadState *thread = PyEval_SaveThread();
     const tarsia_status status = tarsia_session_select(handle->pointer, signature, &error);
-    set_up_end(pause);
+    PyEval_RestoreThread(thread);
     return none_or_error(status, &error);
 }
 

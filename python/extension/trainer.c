@@ -63,10 +63,10 @@ static PyObject *create(struct handle *model, PyObject *arguments) {
         read_train_options(training, &options, &patterns)) {
         tarsia_trainer *trainer = NULL;
         tarsia_error error;
-        const struct pause pause = set_up_begin();
+        PyThreadState *thread = PyEval_SaveThread();
         const tarsia_status status =
             tarsia_trainer_create(model->pointer, &options, &trainer, &error);
-        set_up_end(pause);
+        PyEval_RestoreThread(thread);
         result = status == TARSIA_OK ? handle_create(KIND_TRAINER, trainer, &model->base)
                                      : raise_error(&error);
     }
@@ -87,12 +87,11 @@ static PyObject *parameter_item(const void *trainer, size_t index) {
 static PyObject *describe(struct handle *handle, PyObject *Py_UNUSED(arguments)) {
     const tarsia_trainer *trainer = handle->pointer;
     return Py_BuildValue(
-        "NNNNNin", tuple_of(trainer, tarsia_trainer_input_count(trainer), input_item),
+        "NNNNNi", tuple_of(trainer, tarsia_trainer_input_count(trainer), input_item),
         tensor_object(tarsia_trainer_target(trainer)),
         tensor_object(tarsia_trainer_prediction(trainer)),
         tuple_of(trainer, tarsia_trainer_parameter_count(trainer), parameter_item),
-        memory_object(tarsia_trainer_memory(trainer)), tarsia_trainer_options(trainer)->batch_size,
-        tarsia_program_device_count(tarsia_trainer_program(trainer)));
+        memory_object(tarsia_trainer_memory(trainer)), tarsia_trainer_options(trainer)->batch_size);
 }
 
 static PyObject *progress(struct handle *handle, PyObject *Py_UNUSED(arguments)) {

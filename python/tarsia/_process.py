@@ -21,8 +21,8 @@ class Worker:
     """
 
     _handle: _core.Handle
-    _has_opened_device = False
-    _parent_had_device = False
+    _uses_device = False
+    _parent_used_device = False
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -64,32 +64,31 @@ class Worker:
         raise NotImplementedError
 
 
-def note_devices(count: int) -> None:
-    if count:
-        Worker._has_opened_device = True
+def claim_backends(options: dict[str, Any]) -> None:
+    """Comes before anything that may open a device, so that a fork meanwhile knows of it.
 
-
-def check_backends(options: dict[str, Any]) -> None:
-    """A device's driver has threads too, and would wait for them for ever."""
+    A device's driver has threads too, and in a child would wait for them for ever.
+    """
     backends = options.get("backends", "cpu")
-    if Worker._parent_had_device and not set(backends.split(",")) <= {"cpu", "reference"}:
+    if set(backends.split(",")) <= {"cpu", "reference"}:
+        return
+    if Worker._parent_used_device:
         raise UnsupportedError(
-            f"the backends '{backends}' cannot be used in the fork of a process that has opened a "
-            "device: start workers with 'spawn' or 'forkserver'"
+            f"the backends '{backends}' cannot be used in the fork of a process that has asked for "
+            "a device: start workers with 'spawn' or 'forkserver'"
         )
+    Worker._uses_device = True
 
 
 def _enter_child() -> None:
-    Worker._parent_had_device = Worker._has_opened_device
+    Worker._parent_used_device = Worker._uses_device
     for worker in _workers:
         worker._lock = threading.RLock()
         worker._is_inherited = True
 
 
 _workers: weakref.WeakSet[Worker] = weakref.WeakSet()
-os.register_at_fork(
-    before=_core.before_fork, after_in_parent=_core.after_fork, after_in_child=_enter_child
-)
+os.register_at_fork(after_in_child=_enter_child)
 # Every run asks for the handler, and signal.getsignal would take microseconds to wrap it.
 _core.watch_interrupts(
     threading.main_thread().ident or 0, _signal.getsignal, signal.default_int_handler

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tarsia import _core
-from tarsia._process import check_backends
+from tarsia._process import claim_backends
 from tarsia.errors import InvalidArgumentError, InvalidModelError
 from tarsia.options import Options, given_options, raw_options, size_of
 from tarsia.plans import Plan, plan_of
@@ -199,7 +199,7 @@ class Model:
     def _prepare(self, options: Options) -> tuple[dict[str, Any], dict[int, str]]:
         """The options for the extension, and the names of the kept tensors by their numbers."""
         raw = raw_options(self._options | given_options(options, Options))
-        check_backends(raw)
+        claim_backends(raw)
         kept = {}
         if "keep" in raw:
             keys = [raw["keep"]] if isinstance(raw["keep"], str) else raw["keep"]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tarsia import _core
-from tarsia._process import Worker, check_backends, note_devices
+from tarsia._process import Worker, claim_backends
 from tarsia.errors import InvalidArgumentError
 from tarsia.options import Shapes, raw_shapes
 from tarsia.plans import Memory, Plan, plan_of
@@ -229,8 +229,7 @@ class Session(Worker):
         return self._buffers[key]
 
     def _describe(self) -> None:
-        inputs, outputs, device_count = _core.session_interface(self._handle)
-        note_devices(device_count)
+        inputs, outputs = _core.session_interface(self._handle)
         entry = self._entry = self._entries[self._signature]
         self.inputs = tuple(map(tensor_of, inputs, entry.inputs))
         self.outputs = tuple(map(tensor_of, outputs, entry.outputs))
@@ -262,7 +261,7 @@ class Session(Worker):
                 del self._buffers[key]
 
     def _successor(self, inherited: _core.Handle) -> _core.Handle:
-        check_backends(self._options)
+        claim_backends(self._options)
         handle = _core.session_create(self._model, self._options)
         for signature, shapes in self._visited.values():
             _core.session_select(handle, signature)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tarsia import _core
-from tarsia._process import Worker, check_backends, note_devices
+from tarsia._process import Worker, claim_backends
 from tarsia.errors import InvalidArgumentError
 from tarsia.model import Model, Source
 from tarsia.options import CommonOptions, TrainOptions, given_options, raw_options, size_of
@@ -60,10 +60,9 @@ class Trainer(Worker):
         self._train_options = _raw_train_options(given)
         self._handle = self._create()
         super().__init__()
-        inputs, target, prediction, parameters, memory, self.batch_size, device_count = (
-            _core.trainer_describe(self._handle)
+        inputs, target, prediction, parameters, memory, self.batch_size = _core.trainer_describe(
+            self._handle
         )
-        note_devices(device_count)
         # These three describe one sample, without a batch axis.
         self.inputs = tuple(map(tensor_of, inputs))
         self.target = tensor_of(target)
@@ -233,7 +232,7 @@ class Trainer(Worker):
         return Evaluation(total / len(targets), right / len(targets) if self._classifies else None)
 
     def _create(self) -> _core.Handle:
-        check_backends(self._run_options)
+        claim_backends(self._run_options)
         return _core.trainer_create(self.model._handle, self._run_options, self._train_options)
 
     def _successor(self, inherited: _core.Handle) -> _core.Handle:

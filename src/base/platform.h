@@ -115,6 +115,11 @@ void platform_lock_destroy(struct platform_lock *lock);
 void platform_lock_acquire(struct platform_lock *lock);
 void platform_lock_release(struct platform_lock *lock);
 
+// Between these two, which do not nest, a fork by another thread waits. They surround the use of a
+// lock that a child may need.
+void platform_hold_off_forks(void);
+void platform_allow_forks(void);
+
 struct platform_condition {
     condition_handle handle;
 };

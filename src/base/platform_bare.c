@@ -107,6 +107,12 @@ void platform_lock_acquire(struct platform_lock *lock) {
 void platform_lock_release(struct platform_lock *lock) {
 }
 
+void platform_hold_off_forks(void) {
+}
+
+void platform_allow_forks(void) {
+}
+
 void platform_condition_create(struct platform_condition *condition) {
 }
 

@@ -317,6 +317,32 @@ void platform_lock_release(struct platform_lock *lock) {
     pthread_mutex_unlock(&lock->handle);
 }
 
+// Threads share it, and a fork has it alone.
+static pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_INITIALIZER;
+
+static void close_fork_gate(void) {
+    pthread_rwlock_wrlock(&fork_gate);
+}
+
+// The child's thread is not the one that closed it, and so may not unlock it.
+static void renew_fork_gate(void) {
+    pthread_rwlock_init(&fork_gate, NULL);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(close_fork_gate, platform_allow_forks, renew_fork_gate);
+}
+
+void platform_hold_off_forks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_rwlock_rdlock(&fork_gate);
+}
+
+void platform_allow_forks(void) {
+    pthread_rwlock_unlock(&fork_gate);
+}
+
 void platform_condition_create(struct platform_condition *condition) {
     pthread_cond_init(&condition->handle, NULL);
 }

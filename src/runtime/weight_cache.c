@@ -91,27 +91,30 @@ void weight_cache_destroy(struct weight_cache *cache) {
     platform_lock_destroy(&cache->lock);
 }
 
-void weight_cache_join(struct weight_cache *cache) {
-    platform_lock_acquire(&cache->lock);
-    cache->user_count++;
-    platform_lock_release(&cache->lock);
-}
-
-void weight_cache_leave(struct weight_cache *cache) {
-    platform_lock_acquire(&cache->lock);
-    cache->user_count--;
-    if (cache->user_count == 0 && allocator_is_block(&cache->allocator)) {
-        release_entries(cache);
-    }
-    platform_lock_release(&cache->lock);
-}
-
+// A forked child goes on with the model, so it must not find the cache locked or half filled.
 void weight_cache_lock(struct weight_cache *cache) {
+    platform_hold_off_forks();
     platform_lock_acquire(&cache->lock);
 }
 
 void weight_cache_unlock(struct weight_cache *cache) {
     platform_lock_release(&cache->lock);
+    platform_allow_forks();
+}
+
+void weight_cache_join(struct weight_cache *cache) {
+    weight_cache_lock(cache);
+    cache->user_count++;
+    weight_cache_unlock(cache);
+}
+
+void weight_cache_leave(struct weight_cache *cache) {
+    weight_cache_lock(cache);
+    cache->user_count--;
+    if (cache->user_count == 0 && allocator_is_block(&cache->allocator)) {
+        release_entries(cache);
+    }
+    weight_cache_unlock(cache);
 }
 
 const void *weight_cache_reserve(struct weight_cache *cache, const struct weight_key *key,

@@ -2,10 +2,12 @@
 
 import contextlib
 import gc
+import importlib
 import os
 import pickle
 import random
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -16,6 +18,7 @@ import pytest
 import tarsia
 from onnx import helper
 from python_support import (
+    BOOL,
     FLOAT,
     FOR_EVER,
     WEIGHTS,
@@ -283,9 +286,48 @@ def test_fork_while_other_threads_run_and_make_sessions():
 
 
 @isolated
-def test_forked_child_is_refused_the_parents_device():
+def test_fork_while_another_threads_run_packs_weights():
+    """A product whose shape depends on data is prepared within the run."""
+    weights = np.tile(WIDE, 128)
+    nodes = [
+        helper.make_node("Compress", ["x", "wanted"], ["chosen"], axis=0),
+        helper.make_node("MatMul", ["chosen", "w"], ["y"]),
+    ]
+    inputs = {"x": (FLOAT, [2, 4]), "wanted": (BOOL, [2])}
+    contents = pack(nodes, inputs, {"y": (FLOAT, [None, None])}, w=weights)
+
+    def fork_after(seconds):
+        model = tarsia.load(contents, threads=1)
+        session = model.session()
+        thread = threading.Thread(target=session.run, args=[rows(2), [True, True]])
+        thread.start()
+        time.sleep(seconds)
+        in_child(lambda: assert_product(model.run(rows(2), [True, True]), rows(2), weights))
+        thread.join()
+
+    for turn in range(10):
+        fork_after(turn * 2e-4)
+
+
+@isolated
+def test_forks_after_the_package_is_imported_again():
+    for name in [name for name in sys.modules if name.partition(".")[0] == "tarsia"]:
+        del sys.modules[name]
+    model = importlib.import_module("tarsia").load(dense())
+    signal.alarm(60)
+    for _ in range(2):
+        in_child(lambda: assert_product(model.run(rows(2)), rows(2)))
+        model.session().close()
+
+
+@pytest.mark.parametrize("first_use", ["session", "plan"])
+@isolated
+def test_forked_child_is_refused_the_parents_device(first_use):
     model = tarsia.load(dense(), backends="opencl")
-    model.run(rows(2))
+    if first_use == "plan":
+        model.plan()
+    else:
+        model.run(rows(2))
 
     def use():
         with pytest.raises(tarsia.UnsupportedError, match="spawn"):
