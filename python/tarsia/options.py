@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
 
 from tarsia.errors import InvalidArgumentError
 
@@ -76,6 +76,21 @@ _CHOICES = {
 }
 _MEMORY_BUDGET = 2
 _SIZES = ("cache_bytes", "pool_limit", "output", "last_operators", "seed")
+_TEXTS = ("backends", "isa", "signature")
+_INTEGERS = (*_SIZES, "threads", "batch_size", "micro_batch_size", "classes")
+_REALS = (
+    "learning_rate",
+    "momentum",
+    "beta1",
+    "beta2",
+    "epsilon",
+    "weight_decay",
+    "clip_norm",
+    "pretrained_rate_factor",
+)
+# The library takes 0 for the default, which is not what a caller means by it.
+_NOT_ZERO = ("batch_size", "classes", "epsilon", "last_operators", "pretrained_rate_factor")
+_BETA_THAT_ROUNDS_AWAY = 2**-46
 
 
 def given_options(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
@@ -110,6 +125,7 @@ def raw_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Words become numbers, and shapes tuples."""
     raw = {**options, "shapes": raw_shapes(options.get("shapes", {}))}
     for name, value in options.items():
+        _check_type(name, value)
         if name == "memory" and not isinstance(value, str):
             raw.update(memory=_MEMORY_BUDGET, arena_budget=size_of(value, "a memory budget"))
         elif name in _CHOICES:
@@ -122,3 +138,31 @@ def raw_options(options: Mapping[str, Any]) -> dict[str, Any]:
         elif name == "weight_file":
             raw[name] = os.fsencode(value)
     return raw
+
+
+def raw_train_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The same for those that only a trainer has."""
+    raw = raw_options(options)
+    del raw["shapes"]
+    for name, value in options.items():
+        if name in _NOT_ZERO and value == 0:
+            raise InvalidArgumentError(f"expected {name} above 0, or None, found {value}")
+        if name in ("beta1", "beta2") and value == 0:
+            raw[name] = _BETA_THAT_ROUNDS_AWAY
+    trainable = raw.pop("trainable", ())
+    patterns = (trainable,) if isinstance(trainable, str) else tuple(trainable)
+    if not patterns and "trainable" in options and not raw.keys() & {"last_operators", "classes"}:
+        raise InvalidArgumentError("expected at least one pattern as trainable, found none")
+    is_all = patterns == ("all",)
+    return raw | {"all": is_all, "patterns": () if is_all else patterns}
+
+
+def _check_type(name: str, value: object) -> None:
+    """The extension refuses these too, but cannot say which option is wrong."""
+    for names, kind, expected in (
+        (_TEXTS, str, "a string"),
+        (_INTEGERS, SupportsIndex, "an integer"),
+        (_REALS, SupportsFloat, "a number"),
+    ):
+        if name in names and not isinstance(value, kind):
+            raise TypeError(f"expected {expected} as {name}, found {type(value).__name__}")

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,14 @@ from tarsia import _core
 from tarsia._process import Worker, claim_backends
 from tarsia.errors import InvalidArgumentError
 from tarsia.model import Model, Source
-from tarsia.options import CommonOptions, TrainOptions, given_options, raw_options, size_of
+from tarsia.options import (
+    CommonOptions,
+    TrainOptions,
+    given_options,
+    raw_options,
+    raw_train_options,
+    size_of,
+)
 from tarsia.plans import Memory
 from tarsia.tensors import Array, Tensor, array_of, converted, tensor_of
 
@@ -57,9 +64,11 @@ class Trainer(Worker):
         self._classifies = given.get("loss", "mse") != "mse"
         self._sums = given.get("reduction") == "sum"
         self._run_options = raw_options({name: given.pop(name) for name in common if name in given})
-        self._train_options = _raw_train_options(given)
+        self._train_options = raw_train_options(given)
         self._handle = self._create()
         super().__init__()
+        if given.get("learning_rate") == 0:
+            self.learning_rate = 0  # as an option, the library takes it for the default
         inputs, target, prediction, parameters, memory, self.batch_size = _core.trainer_describe(
             self._handle
         )
@@ -246,15 +255,6 @@ class Trainer(Worker):
         _core.trainer_restore(handle, b"".join(pieces))
         _core.trainer_set_learning_rate(handle, _core.trainer_progress(inherited)[1])
         return handle
-
-
-def _raw_train_options(options: dict[str, Any]) -> dict[str, Any]:
-    raw = raw_options(options)
-    del raw["shapes"]
-    trainable = raw.pop("trainable", ())
-    patterns = (trainable,) if isinstance(trainable, str) else tuple(trainable)
-    is_all = patterns == ("all",)
-    return raw | {"all": is_all, "patterns": () if is_all else patterns}
 
 
 def _shaped(array: Array, count: int, sample: Tensor, role: str) -> Array:

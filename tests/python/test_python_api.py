@@ -168,6 +168,41 @@ def test_step_is_gradient_descent():
     np.testing.assert_allclose(trainer.predict(x), expected, atol=1e-5)
 
 
+def test_zero_learning_rate_trains_nothing():
+    trainer = tarsia.Trainer(dense(), learning_rate=0)
+    trainer.fit(rows(8), rows(8, 2)[:, :3])
+    assert_product(trainer.predict(rows(2)), rows(2))
+
+
+def test_adam_with_zero_betas_follows_the_sign_of_each_gradient():
+    trainer = tarsia.Trainer(dense(), optimizer="adam", beta1=0, beta2=0, learning_rate=0.1)
+    for seed in range(3):
+        x, y = rows(8, seed), rows(8, seed + 3)[:, :3]
+        before = trainer.get_weights()[0]
+        expected = before - 0.1 * np.sign(x.T @ (trainer.predict(x) - y))
+        trainer.step(x, y)
+        np.testing.assert_allclose(trainer.get_weights()[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("error", "name", "value"),
+    [
+        (ValueError, "batch_size", 0),
+        (ValueError, "classes", 0),
+        (ValueError, "epsilon", 0.0),
+        (ValueError, "last_operators", 0),
+        (ValueError, "pretrained_rate_factor", 0),
+        (ValueError, "trainable", []),
+        (TypeError, "backends", ["cpu"]),
+        (TypeError, "threads", 2.0),
+        (TypeError, "learning_rate", "1e-3"),
+    ],
+)
+def test_option_that_cannot_be_followed_is_named(error, name, value):
+    with pytest.raises(error, match=f"expected .*{name}"):
+        tarsia.Trainer(dense(), **{name: value})
+
+
 def test_fit_learns_and_exports_over_the_models_own_file(tmp_path):
     (path := tmp_path / "model.onnx").write_bytes(dense())
     x = rows(301)
