@@ -112,7 +112,7 @@ class Subgraph:
 
     def write(self, index: int, value: ArrayLike) -> None:
         array, target = np.asarray(value), self.data(index)
-        if array.dtype.type != target.dtype.type or array.shape != target.shape:
+        if not np.can_cast(array.dtype, target.dtype, "equiv") or array.shape != target.shape:
             raise ValueError(
                 f"input {index} ({self.tensors[index].name!r}): expected "
                 f"{target.dtype}{list(target.shape)}, found {array.dtype}{list(array.shape)}"

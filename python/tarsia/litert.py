@@ -10,8 +10,8 @@ import operator
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from tarsia.model import Model, load
 from tarsia.options import Options
 from tarsia.tensors import Array
 
-__all__ = ["Interpreter", "OpResolverType", "SignatureRunner"]
+__all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
 
 _MOST_THREADS = 256  # TARSIA_MAX_THREADS
 
@@ -178,6 +178,11 @@ class SignatureRunner:
 
     def get_output_details(self) -> dict[str, dict[str, Any]]:
         return {name: self._subgraph.details(index) for name, index in self._outputs.items()}
+
+
+def load_delegate(library: str, options: Mapping[str, object] | None = None) -> NoReturn:
+    """Fails as for a device that is absent, so that a script falls back on the CPU."""
+    raise ValueError(f"Failed to load delegate from {library}: Tarsia runs the model itself")
 
 
 class _Loan:

@@ -429,3 +429,19 @@ def test_delegate_is_ignored_with_a_warning():
         )
     interpreter.allocate_tensors()
     assert run(interpreter, ROW) == [curve(ROW)]
+
+
+def test_loading_a_delegate_fails_as_scripts_expect_of_an_absent_device():
+    with pytest.raises(ValueError, match="Failed to load delegate from libedgetpu"):
+        litert.load_delegate("libedgetpu.so.1", {"device": "usb"})
+
+
+def test_other_spellings_of_a_type_can_be_set():
+    model = Model()
+    graph = model.main
+    values = graph.input(dtype=np.int64, shape=(2,))
+    graph.returns(graph.apply("ADD", values, values, dtype=np.int64, shape=(2,)))
+    interpreter = litert.Interpreter(model_content=model.pack())
+    interpreter.allocate_tensors()
+    for dtype in np.longlong, ">i8":
+        assert run(interpreter, np.array([1, -2], dtype))[0].tolist() == [2, -4]
