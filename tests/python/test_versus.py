@@ -1,5 +1,6 @@
 """`python -m tarsia.versus`. No test depends on which runtime is the faster."""
 
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 import tarsia
 from subgraphs import Model
 from tarsia.versus.agreement import compare_output
+from tarsia.versus.comparison import Request, compare
 from tarsia.versus.report import MIB, Figures, judge
 
 FASHION = Path(__file__).resolve().parents[2] / "examples" / "fashion-mnist" / "model.tflite"
@@ -99,6 +101,12 @@ def test_missing_peer_is_named_with_the_way_to_install_it():
     assert (
         "pip install ai-edge-litert" in versus(FASHION, status=1, without="ai_edge_litert").stderr
     )
+
+
+def test_peer_may_be_installed_under_another_name(monkeypatch):
+    expected = importlib.metadata.version("ai-edge-litert")
+    monkeypatch.setattr(importlib.metadata.Distribution, "discover", lambda **_: iter(()))
+    assert compare(Request(FASHION, 1, {}, {}, duration=0, starts=1)).peer_version == expected
 
 
 def test_shapes_that_cannot_be_run_give_no_figures(difference_model):

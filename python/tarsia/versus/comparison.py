@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 
@@ -55,11 +54,6 @@ def load_peer(model: tarsia.Model) -> ModuleType:
             f"Tarsia has every operator of this model, but a comparison needs {runtime.title} "
             f"({error}): pip install {runtime.package}"
         ) from error
-
-
-def unsupported_of(model: tarsia.Model) -> list[str]:
-    nodes = (node for index in range(model.subgraph_count) for node in model.nodes(index))
-    return sorted({f"{node.operator}: {node.unsupported}" for node in nodes if node.unsupported})
 
 
 def failure_of(command: Sequence[object]) -> str | None:
@@ -127,7 +121,7 @@ def compare_outputs(
 def measure(request: Request, model: tarsia.Model, values: Arrays, report: Report) -> Verdict:
     path, threads = request.path, request.threads
     peer, runtime = load_peer(model), PEERS[model.format]
-    report.peer_name, report.peer_version = runtime.title, version(runtime.package)
+    report.peer_name, report.peer_version = runtime.title, peer.VERSION
     with tempfile.TemporaryDirectory(prefix="tarsia-") as folder:
         inputs = Path(folder, "inputs.npz")
         np.savez(inputs, *values)
@@ -182,7 +176,7 @@ def compare(request: Request) -> Report:
         report.unsupported = [str(error)]
     else:
         report.inputs = list_inputs(request, model, values)
-        report.unsupported = unsupported_of(model) if is_refused(model, values) else []
+        report.unsupported = sorted(model.unsupported) if is_refused(model, values) else []
     if report.unsupported:
         report.verdict = Verdict("no", "Tarsia cannot run what is listed as unsupported.")
         return report

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import ai_edge_litert
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tarsia.versus.inputs import Arrays, Shape
+
+VERSION = ai_edge_litert.__version__
 
 
 def open_interpreter(

@@ -8,6 +8,8 @@ import onnxruntime
 
 from tarsia.versus.inputs import Arrays
 
+# Pip may know the module by another name, such as onnxruntime-gpu.
+VERSION = onnxruntime.__version__
 LOG_ERRORS_ONLY = 3
 
 

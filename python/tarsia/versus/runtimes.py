@@ -21,7 +21,7 @@ OURS = "tarsia"
 class Runtime:
     title: str
     package: str  # as pip names it
-    module: str  # ours, with its `Peer` and `expected_outputs`
+    module: str  # ours, with its `VERSION`, `Peer` and `expected_outputs`
 
     def load(self) -> ModuleType:
         """Raises ImportError unless it is installed."""
