@@ -7,6 +7,7 @@
 #include "accuracy.h"
 #include "findings.h"
 #include "outputs.h"
+#include "overview.h"
 #include "progress.h"
 
 enum {

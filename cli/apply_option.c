@@ -19,7 +19,7 @@ static bool apply_flag(enum option_key key, struct arguments *arguments) {
     arguments->forms.all.as_float |= key == KEY_FLOAT_IO;
     arguments->streams |= key == KEY_STREAM;
     arguments->profile |= key == KEY_PROFILE;
-    arguments->memory.unpacked_weights |= key == KEY_UNPACKED_WEIGHTS;
+    arguments->tuning.unpacked_weights |= key == KEY_UNPACKED_WEIGHTS;
     arguments->problem.is_inclusive |= key == KEY_INCLUSIVE;
     arguments->problem.ignores_offsets |= key == KEY_IGNORE_OFFSETS;
     return true;
@@ -49,16 +49,16 @@ static bool apply_compiling_value(const struct option_row *row, const char *opti
         arguments->isa = value;
         return check_isa_name(option, value);
     case KEY_MEMORY:
-        return parse_memory_goal(option, value, &arguments->memory);
+        return parse_memory_goal(option, value, &arguments->tuning);
     case KEY_FUSION:
-        return parse_fusion(option, value, &arguments->memory.fusion);
+        return parse_fusion(option, value, &arguments->tuning.fusion);
     case KEY_CACHE:
-        return parse_size(option, value, &arguments->memory.cache_bytes);
+        return parse_size(option, value, &arguments->tuning.cache_bytes);
     case KEY_SHAPE:
         return parse_shape(option, value, &arguments->shapes[arguments->shape_count++]);
     case KEY_LAYOUT:
         return parse_layout(option, value, &arguments->forms);
-    default:
+    default: // KEY_FLOAT
         arguments->forms.named[arguments->forms.named_count++] =
             (struct form_argument){.text = value, .name_length = strlen(value), .sets_float = true};
         return true;
@@ -82,11 +82,11 @@ static bool apply_input_value(const struct option_row *row, const char *option, 
         return parse_integer(option, value, (struct integer_range){1, INT32_MAX},
                              &arguments->sample_rate);
     case KEY_WEIGHT_CACHE:
-        arguments->memory.weight_file = value;
+        arguments->tuning.weight_file = value;
         return true;
     case KEY_POOL_LIMIT:
-        return parse_size(option, value, &arguments->memory.pool_limit);
-    default:
+        return parse_size(option, value, &arguments->tuning.pool_limit);
+    default: // KEY_TIMEOUT
         return parse_seconds(option, value, &arguments->timeout_seconds);
     }
 }
@@ -117,7 +117,7 @@ static bool apply_viewing_value(const struct option_row *row, const char *option
     case KEY_AGAINST:
         arguments->against = value;
         return true;
-    default:
+    default: // KEY_TOLERANCE
         return parse_real(option, value, (struct real_range){0}, &arguments->tolerance);
     }
 }
@@ -139,7 +139,7 @@ static bool apply_planning_value(const struct option_row *row, const char *optio
         return parse_seconds(option, value, &arguments->problem.solving.time_limit);
     case KEY_EFFORT:
         return parse_count(option, value, &arguments->problem.solving.effort);
-    default:
+    default: // KEY_SOLVER
         arguments->problem.solving.solver = value;
         return check_solver_name(option, value);
     }

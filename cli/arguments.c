@@ -14,8 +14,6 @@ enum {
     DEFAULT_WARMUP_RUNS = 3,
     // What getopt_long returns for a word that is not an option, when asked to keep the order.
     PLAIN_WORD = 1,
-    HELP_COLUMN = 25,
-    WIDE_HELP_COLUMN = 31,
 };
 
 static const float default_threshold = 0.5F;
@@ -41,26 +39,6 @@ bool refuse_options(const struct arguments *arguments, unsigned groups, const ch
 
 static bool takes(const struct command *command, unsigned groups) {
     return (command->groups & groups) != 0;
-}
-
-void print_command_help(const struct command *command) {
-    printf("Usage: tarsia %s %s\n\n", command->name, command->usage);
-    print_examples(stdout, command->name);
-    printf("\n%s.\n\nOptions:\n", command->summary);
-    const unsigned shown = listed_groups(command);
-    for (const struct option_row *row = option_rows; row->name != NULL; row++) {
-        struct phrase spelling = {""};
-        if (row->key < FIRST_LONG_KEY) {
-            phrase_append(&spelling, "-%c, ", (int)row->key);
-        }
-        phrase_append(&spelling, "--%s %s", row->name, row->value == NULL ? "" : row->value);
-        if ((row->groups & shown) != 0) {
-            printf("  %-*s%s\n",
-                   (shown & (OPTIONS_TRAIN | OPTIONS_QUANTIZE)) != 0 ? WIDE_HELP_COLUMN
-                                                                     : HELP_COLUMN,
-                   spelling.text, row->help);
-        }
-    }
 }
 
 static bool apply_plain_word(const struct command *command, const char *word,

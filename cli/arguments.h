@@ -1,4 +1,4 @@
-// The command line: the parsing of its options, and their help.
+// The command line: its parsing, and what it asks for.
 #ifndef TARSIA_CLI_ARGUMENTS_H
 #define TARSIA_CLI_ARGUMENTS_H
 
@@ -36,7 +36,7 @@ struct arguments {
     const char *backends;
     struct placement_arguments placement;
     const char *isa;
-    tarsia_options memory; // only the members for memory and fusion
+    tarsia_options tuning; // only the members for memory, fusion and weights
     struct shape_argument *shapes;
     size_t shape_count;
     struct form_options forms;
@@ -98,7 +98,5 @@ bool has_options(const struct arguments *arguments, unsigned groups);
 
 // Fails if an option of these groups was given, saying that it is only for `purpose`.
 bool refuse_options(const struct arguments *arguments, unsigned groups, const char *purpose);
-
-void print_command_help(const struct command *command);
 
 #endif

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "commands.h"
+#include "meters.h"
+#include "overview.h"
 #include "profile.h"
 #include "runner.h"
 #include "steps.h"

@@ -19,7 +19,7 @@ static bool open_side(const struct arguments *arguments, size_t index, struct si
     side->arguments = *arguments;
     side->arguments.keeps_tensors = true;
     side->arguments.shape_count = 0;
-    side->arguments.memory.weight_file = NULL;
+    side->arguments.tuning.weight_file = NULL;
     if (index == CANDIDATE && has_two) {
         side->arguments.model = arguments->second_model;
     }

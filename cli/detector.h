@@ -5,8 +5,6 @@
 #include "anchors.h"
 #include "runner.h"
 
-#define NO_OUTPUT SIZE_MAX
-
 enum detector_kind {
     DETECTOR_POSTPROCESSED, // by detection_postprocess, which leaves nothing to assume
     DETECTOR_PLAIN,         // an output of boxes, and one of scores

@@ -9,6 +9,7 @@
 #include "json.h"
 #include "npy.h"
 #include "recording.h"
+#include "writing.h"
 
 static const char index_name[] = "index.json";
 

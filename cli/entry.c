@@ -82,20 +82,39 @@ const tarsia_tensor *entry_input(const struct entry *entry, size_t index) {
     return &entry->forms.inputs[index].seen;
 }
 
-size_t entry_find_input(const struct entry *entry, const char *name, size_t length) {
-    for (size_t index = 0; entry->signature != NULL && index < entry->input_count; index++) {
-        if (is_spelled(entry->signature->input_names[index], name, length)) {
+// An entry's inputs, or its outputs.
+struct ports {
+    const struct port_view *views;
+    size_t count;
+    const char *const *signature_names; // NULL without a signature
+};
+
+static size_t find_port(struct ports ports, const char *name, size_t length) {
+    for (size_t index = 0; ports.signature_names != NULL && index < ports.count; index++) {
+        if (is_spelled(ports.signature_names[index], name, length)) {
             return index;
         }
     }
-    for (size_t index = 0; index < entry->input_count; index++) {
-        if (is_spelled(entry_input(entry, index)->name, name, length)) {
+    for (size_t index = 0; index < ports.count; index++) {
+        if (is_spelled(ports.views[index].seen.name, name, length)) {
             return index;
         }
     }
     const bool is_number = length > 0 && strspn(name, "0123456789") == length;
     const unsigned long long number = strtoull(name, NULL, 10);
-    return is_number && number < entry->input_count ? (size_t)number : NO_INPUT;
+    return is_number && number < ports.count ? (size_t)number : SIZE_MAX;
+}
+
+size_t entry_find_input(const struct entry *entry, const char *name, size_t length) {
+    const struct ports inputs = {entry->forms.inputs, entry->input_count,
+                                 entry->signature == NULL ? NULL : entry->signature->input_names};
+    return find_port(inputs, name, length);
+}
+
+size_t entry_find_output(const struct entry *entry, const char *name, size_t length) {
+    const struct ports outputs = {entry->forms.outputs, tarsia_graph_outputs(entry->graph).count,
+                                  entry->signature == NULL ? NULL : entry->signature->output_names};
+    return find_port(outputs, name, length);
 }
 
 struct phrase entry_inputs_phrase(const struct entry *entry) {
@@ -208,13 +227,13 @@ tarsia_options entry_options(const struct entry *entry) {
         .port_forms = entry->forms.named,
         .port_form_count = entry->forms.named_count,
         .kept_tensors = {entry->kept, entry->kept_count},
-        .weight_file = arguments->memory.weight_file,
-        .unpacked_weights = arguments->memory.unpacked_weights,
-        .memory = arguments->memory.memory,
-        .arena_budget = arguments->memory.arena_budget,
-        .pool_limit = arguments->memory.pool_limit,
-        .fusion = arguments->memory.fusion,
-        .cache_bytes = arguments->memory.cache_bytes,
+        .weight_file = arguments->tuning.weight_file,
+        .unpacked_weights = arguments->tuning.unpacked_weights,
+        .memory = arguments->tuning.memory,
+        .arena_budget = arguments->tuning.arena_budget,
+        .pool_limit = arguments->tuning.pool_limit,
+        .fusion = arguments->tuning.fusion,
+        .cache_bytes = arguments->tuning.cache_bytes,
     };
     apply_placement(&arguments->placement, &options);
     return options;

@@ -7,6 +7,7 @@
 #include "text.h"
 
 #define NO_INPUT SIZE_MAX
+#define NO_OUTPUT SIZE_MAX
 
 struct entry {
     const struct arguments *arguments;
@@ -34,6 +35,9 @@ const tarsia_tensor *entry_input(const struct entry *entry, size_t index);
 // The input that the first `length` bytes of `name` stand for: its name in the signature, its
 // tensor's name, or its number. NO_INPUT if there is none.
 size_t entry_find_input(const struct entry *entry, const char *name, size_t length);
+
+// The same for an output, or NO_OUTPUT.
+size_t entry_find_output(const struct entry *entry, const char *name, size_t length);
 
 // "'image' uint8 1x224x224x3, 'state' float32 ?x64"
 struct phrase entry_inputs_phrase(const struct entry *entry);

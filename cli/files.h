@@ -1,4 +1,4 @@
-// Reads files whole, and writes them whole or not at all.
+// Paths, folders, and reading a file whole.
 #ifndef TARSIA_CLI_FILES_H
 #define TARSIA_CLI_FILES_H
 
@@ -34,8 +34,10 @@ bool has_extension(const char *path, const char *extension);
 // "tflite", "circle" or "onnx" by the extension, or else NULL.
 const char *model_format_of(const char *path);
 
-// A new string.
+// Each gives a new string: "folder/name", `name` in the folder of `path`, and a longer `path`.
 char *join_path(const char *folder, const char *name);
+char *path_beside(const char *path, const char *name);
+char *append_to_path(const char *path, const char *suffix);
 
 // Makes missing parents too.
 bool make_folder(const char *path);
@@ -45,23 +47,5 @@ const char *temporary_folder(void);
 
 // A file there that has no name, and so goes with the process. NULL, with errno set, on failure.
 FILE *open_temporary(void);
-
-// Writes the content of file number `index`. Write errors stay on the stream.
-typedef bool (*content_writer)(FILE *stream, size_t index, const void *context);
-
-// A tarsia_write_function for a FILE, or for NULL to drop the bytes. It never stops the library: a
-// write error stays on the stream, where it is reported with its cause.
-bool write_to_stream(void *stream, const char *bytes, size_t length);
-
-// Writes each file under a temporary name, and renames them once all are complete. A device or a
-// pipe, which cannot be replaced, is written directly.
-bool write_files(const char *const *paths, size_t count, content_writer write, const void *context);
-
-// The same for a file that is written again and again. Its temporary name is always the same, so
-// that killed runs do not pile them up.
-bool rewrite_file(const char *path, content_writer write, const void *context);
-
-// Finds out before long work whether its result could be written, and changes nothing.
-bool check_writable(const char *path);
 
 #endif

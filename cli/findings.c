@@ -5,6 +5,7 @@
 #include "canvas.h"
 #include "outputs.h"
 #include "overlay.h"
+#include "writing.h"
 
 enum {
     // So that a line of a folder's report stays a line.

@@ -1,6 +1,7 @@
 #include "groups.h"
 
-#include "runner.h"
+#include "overview.h"
+#include "placement.h"
 #include "steps.h"
 #include "text.h"
 

@@ -6,6 +6,11 @@
 #include "suggestion.h"
 #include "text.h"
 
+enum {
+    HELP_COLUMN = 25,
+    WIDE_HELP_COLUMN = 31,
+};
+
 static const struct example {
     bool is_general; // `tarsia --help` shows it too
     const char *words;
@@ -55,6 +60,26 @@ void print_examples(FILE *stream, const char *command) {
                 ? example->is_general
                 : strlen(command) == length && strncmp(example->words, command, length) == 0) {
             fprintf(stream, "  tarsia %s\n", example->words);
+        }
+    }
+}
+
+void print_command_help(const struct command *command) {
+    printf("Usage: tarsia %s %s\n\n", command->name, command->usage);
+    print_examples(stdout, command->name);
+    printf("\n%s.\n\nOptions:\n", command->summary);
+    const unsigned shown = listed_groups(command);
+    for (const struct option_row *row = option_rows; row->name != NULL; row++) {
+        struct phrase spelling = {""};
+        if (row->key < FIRST_LONG_KEY) {
+            phrase_append(&spelling, "-%c, ", (int)row->key);
+        }
+        phrase_append(&spelling, "--%s %s", row->name, row->value == NULL ? "" : row->value);
+        if ((row->groups & shown) != 0) {
+            printf("  %-*s%s\n",
+                   (shown & (OPTIONS_TRAIN | OPTIONS_QUANTIZE)) != 0 ? WIDE_HELP_COLUMN
+                                                                     : HELP_COLUMN,
+                   spelling.text, row->help);
         }
     }
 }

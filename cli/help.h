@@ -1,4 +1,4 @@
-// Examples for the help, and advice on words that are not understood.
+// The help with its examples, and advice on words that are not understood.
 #ifndef TARSIA_CLI_HELP_H
 #define TARSIA_CLI_HELP_H
 
@@ -12,6 +12,8 @@ unsigned listed_groups(const struct command *command);
 
 // Those of a command, or with NULL a choice from all.
 void print_examples(FILE *stream, const char *command);
+
+void print_command_help(const struct command *command);
 
 // Both report a failure, with the nearest word that would do.
 bool refuse_option(const struct command *command, const char *word);

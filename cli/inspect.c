@@ -5,9 +5,11 @@
 #include "census.h"
 #include "commands.h"
 #include "elements.h"
+#include "entry.h"
 #include "groups.h"
+#include "overview.h"
 #include "package.h"
-#include "runner.h"
+#include "writing.h"
 
 // An input or an output.
 struct port {

@@ -1,7 +1,8 @@
 // tarsia measure
 #include "commands.h"
+#include "entry.h"
 #include "groups.h"
-#include "runner.h"
+#include "overview.h"
 
 static bool measure(const struct entry *entry, tarsia_program **program) {
     const tarsia_options options = entry_options(entry);

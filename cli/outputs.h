@@ -4,6 +4,7 @@
 
 #include "classes.h"
 #include "files.h"
+#include "writing.h"
 
 // Each output's top classes, or else a summary of its values.
 void print_outputs(const struct runner *runner, const struct rankings *rankings);

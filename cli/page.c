@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "groups.h"
+#include "overview.h"
 #include "page_files.h"
 #include "picture.h"
-#include "runner.h"
 
 // A row is an array, as there may be a million. data.js names the columns.
 static void write_buffer(struct json *json, const struct picture_buffer *buffer) {

@@ -2,11 +2,13 @@
 #include <stdlib.h>
 
 #include "commands.h"
+#include "entry.h"
 #include "groups.h"
+#include "overview.h"
 #include "picture.h"
 #include "problem.h"
-#include "runner.h"
 #include "training.h"
+#include "writing.h"
 
 struct planned {
     const tarsia_program *program;

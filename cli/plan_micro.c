@@ -7,6 +7,7 @@
 #include "package.h"
 #include "tarsia/micro.h"
 #include "text.h"
+#include "writing.h"
 
 struct request {
     const tarsia_model *model;

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "commands.h"
+#include "meters.h"
 #include "picture.h"
 #include "problem.h"
-#include "runner.h"
 
 struct solution {
     const struct arguments *arguments;

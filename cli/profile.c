@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "meters.h"
 #include "report.h"
 #include "steps.h"
 #include "text.h"

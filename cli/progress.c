@@ -2,7 +2,8 @@
 
 #include <unistd.h>
 
-#include "runner.h"
+#include "meters.h"
+#include "text.h"
 
 enum {
     // With a title and a remark, it fits 80 columns.

@@ -9,6 +9,7 @@
 #include "commands.h"
 #include "memory_limit.h"
 #include "progress.h"
+#include "writing.h"
 
 enum {
     // Ranges change little after a few hundred samples, but for outliers, which widen them.

@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "findings.h"
 #include "outputs.h"
+#include "overview.h"
 #include "recording.h"
 
 static void print_text(const struct runner *runner, const struct findings *findings,

@@ -1,4 +1,4 @@
-// What `run` and `bench` share: a session with its inputs filled, and measuring it.
+// What `run`, `bench` and `compare` share: a session with its inputs filled, and its timed runs.
 #ifndef TARSIA_CLI_RUNNER_H
 #define TARSIA_CLI_RUNNER_H
 
@@ -28,20 +28,5 @@ struct phrase memory_phrase(const struct runner *runner);
 
 // The program's, and "pool_bytes".
 void json_session_members(struct json *json, const struct runner *runner);
-
-// "2 threads, avx2"
-struct phrase target_phrase(const tarsia_program *program);
-
-// The members "threads" and "isa", and one for each figure of tarsia_memory.
-void json_program_members(struct json *json, const tarsia_program *program);
-
-// The same with other figures, such as a trainer's.
-void json_memory_members(struct json *json, const tarsia_program *program,
-                         const tarsia_memory *memory);
-
-// On a clock that never goes back.
-double now_ms(void);
-
-size_t peak_resident_bytes(void);
 
 #endif

@@ -1,6 +1,5 @@
 #include "steps.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct step_view view_step(const tarsia_program *program, size_t index) {
@@ -66,22 +65,4 @@ uint64_t program_macs(const tarsia_program *program) {
         macs += tarsia_program_step(program, index)->macs;
     }
     return macs;
-}
-
-double gmacs_per_second(uint64_t macs, double milliseconds) {
-    return milliseconds > 0 ? (double)macs / milliseconds / 1e6 : 0;
-}
-
-static int compare_values(const void *first, const void *second) {
-    const double one = *(const double *)first;
-    const double other = *(const double *)second;
-    return (one > other) - (one < other);
-}
-
-double percentile(double *values, size_t count, double fraction) {
-    qsort(values, count, sizeof(*values), compare_values);
-    const double position = fraction * (double)(count - 1);
-    const size_t below = (size_t)position;
-    const size_t above = below + 1 < count ? below + 1 : below;
-    return values[below] + (position - (double)below) * (values[above] - values[below]);
 }

@@ -25,10 +25,4 @@ size_t device_of_step(const tarsia_program *program, const tarsia_step *step);
 
 uint64_t program_macs(const tarsia_program *program);
 
-// Billions of multiply-accumulates a second.
-double gmacs_per_second(uint64_t macs, double milliseconds);
-
-// Sorts the values and interpolates, as NumPy does. There is at least one.
-double percentile(double *values, size_t count, double fraction);
-
 #endif

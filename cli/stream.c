@@ -12,8 +12,6 @@
 #include "frames.h"
 #include "likeness.h"
 
-#define NO_OUTPUT SIZE_MAX
-
 // Where an input's values come from. With neither frames nor an output, it stays as it is.
 struct source {
     bool has_frames;
@@ -40,21 +38,6 @@ static void interrupt(int number) {
 
 // ---- Carrying ----
 
-// As entry_find_input.
-static size_t find_output(const struct entry *entry, const char *name, size_t length) {
-    const size_t count = tarsia_graph_outputs(entry->graph).count;
-    for (size_t index = 0; index < count; index++) {
-        if (is_spelled(entry->forms.outputs[index].seen.name, name, length) ||
-            (entry->signature != NULL &&
-             is_spelled(entry->signature->output_names[index], name, length))) {
-            return index;
-        }
-    }
-    const bool is_number = length > 0 && strspn(name, "0123456789") == length;
-    const unsigned long long number = strtoull(name, NULL, 10);
-    return is_number && number < count ? (size_t)number : NO_OUTPUT;
-}
-
 static struct phrase output_names_phrase(const struct entry *entry) {
     struct phrase phrase = {""};
     for (size_t index = 0; index < tarsia_graph_outputs(entry->graph).count; index++) {
@@ -68,7 +51,7 @@ static struct phrase output_names_phrase(const struct entry *entry) {
 static bool add_carry(struct stream *stream, const char *text) {
     const struct entry *entry = &stream->runner.entry;
     for (const char *equals = strchr(text, '='); equals != NULL; equals = strchr(equals + 1, '=')) {
-        const size_t output = find_output(entry, text, (size_t)(equals - text));
+        const size_t output = entry_find_output(entry, text, (size_t)(equals - text));
         const size_t input = entry_find_input(entry, equals + 1, strlen(equals + 1));
         if (output == NO_OUTPUT || input == NO_INPUT) {
             continue;

@@ -6,6 +6,7 @@
 #include "elements.h"
 #include "npy.h"
 #include "outputs.h"
+#include "overview.h"
 #include "stream.h"
 
 enum {

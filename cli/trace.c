@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "files.h"
 #include "steps.h"
+#include "writing.h"
 
 enum {
     MOST_TRACED_RUNS = 100,

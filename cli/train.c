@@ -10,8 +10,8 @@
 
 #include "chance.h"
 #include "commands.h"
+#include "meters.h"
 #include "progress.h"
-#include "runner.h"
 #include "training.h"
 
 enum {

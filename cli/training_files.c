@@ -7,6 +7,7 @@
 
 #include "chance.h"
 #include "training.h"
+#include "writing.h"
 
 static bool is_one_path(const char *one, const char *other) {
     return one != NULL && other != NULL && is_same_place(one, other);

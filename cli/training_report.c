@@ -2,7 +2,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runner.h"
+#include "meters.h"
+#include "overview.h"
 #include "steps.h"
 #include "training.h"
 
