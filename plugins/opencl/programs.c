@@ -135,27 +135,43 @@ static const struct compiled *find(const struct device *device, const struct tex
     return compiled;
 }
 
-tarsia_status program_for(struct device *device, const struct text *source, cl_program *program,
-                          tarsia_error *error) {
-    struct compiled *fresh = source->has_failed ? NULL : calloc(1, sizeof(*fresh));
+// Takes the key, also on failure.
+static tarsia_status add(struct device *device, struct text key, const struct text *source,
+                         cl_program *program, tarsia_error *error) {
+    struct compiled *fresh = calloc(1, sizeof(*fresh));
     if (fresh == NULL) {
+        text_release(&key);
         return FAIL_ON_HOST_MEMORY(error);
     }
-    text_print(&fresh->key, "%s%s\n%s", device->identity.characters, build_options,
-               source->characters);
-    tarsia_status status = fresh->key.has_failed ? FAIL_ON_HOST_MEMORY(error) : TARSIA_OK;
-    const struct compiled *known = status == TARSIA_OK ? find(device, &fresh->key) : NULL;
-    if (status == TARSIA_OK && known == NULL) {
-        status = load_or_compile(device, source, fresh, error);
-    }
-    *program = known != NULL ? known->program : fresh->program;
-    if (status == TARSIA_OK && known == NULL) {
-        fresh->next = device->programs;
-        device->programs = fresh;
-    } else {
+    *fresh = (struct compiled){.next = device->programs, .key = key};
+    const tarsia_status status = load_or_compile(device, source, fresh, error);
+    if (status != TARSIA_OK) {
         release(fresh);
+        return status;
     }
-    return status;
+    device->programs = fresh;
+    *program = fresh->program;
+    return TARSIA_OK;
+}
+
+tarsia_status program_for(struct device *device, const struct text *source, cl_program *program,
+                          tarsia_error *error) {
+    if (source->has_failed) {
+        return FAIL_ON_HOST_MEMORY(error);
+    }
+    struct text key = {0};
+    text_print(&key, "%s%s\n%s", device->identity.characters, build_options, source->characters);
+    if (key.has_failed) {
+        text_release(&key);
+        return FAIL_ON_HOST_MEMORY(error);
+    }
+    const struct compiled *known = find(device, &key);
+    if (known == NULL) {
+        return add(device, key, source, program, error);
+    }
+    text_release(&key);
+    *program = known->program;
+    return TARSIA_OK;
 }
 
 void programs_release(struct device *device) {
