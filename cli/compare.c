@@ -87,13 +87,21 @@ static bool peek_array(const char *text, struct npy_array *array) {
     return done;
 }
 
-// 0 if no input takes the array, 1 if one does once it is converted, and 2 if one does as it is.
-static int fit_of(const struct entry *entry, const struct npy_array *array) {
-    int best = 0;
-    for (size_t index = 0; best < 2 && index < entry->input_count; index++) {
+// How well an array suits the input that it suits best, from worst to best.
+enum fit {
+    FITS_NO_INPUT,
+    FITS_IF_CONVERTED,
+    FITS_AS_IT_IS,
+};
+
+static enum fit fit_of(const struct entry *entry, const struct npy_array *array) {
+    enum fit best = FITS_NO_INPUT;
+    for (size_t index = 0; best != FITS_AS_IT_IS && index < entry->input_count; index++) {
         const tarsia_tensor *input = entry_input(entry, index);
         if (array_suits(array, input, input->dynamic_axes)) {
-            best = input->type == array->type && input->shape.rank == array->shape.rank ? 2 : 1;
+            const bool is_exact =
+                input->type == array->type && input->shape.rank == array->shape.rank;
+            best = is_exact ? FITS_AS_IT_IS : FITS_IF_CONVERTED;
         }
     }
     return best;
@@ -139,10 +147,8 @@ static bool choose_leader(const struct side *sides, size_t *leader) {
 
 static bool run_leader(struct side *side) {
     struct entry *entry = &side->runner.entry;
-    if (side->arguments.input_count != entry->input_count) {
-        return FAIL("%s: expected %zu input%s (%s), found %zu; give each with -i FILE",
-                    side->arguments.model, entry->input_count, plural(entry->input_count),
-                    entry_inputs_phrase(entry).text, side->arguments.input_count);
+    if (!entry_check_inputs_given(entry)) {
+        return false;
     }
     struct input *inputs = allocate(entry->input_count, sizeof(*inputs));
     const bool done = inputs_read(entry, inputs) && runner_compile(&side->runner, false) &&

@@ -149,6 +149,13 @@ bool entry_refuse_count(const struct entry *entry, size_t count) {
                 count);
 }
 
+bool entry_check_inputs_given(const struct entry *entry) {
+    return entry->arguments->input_count == entry->input_count ||
+           FAIL("%s: expected %zu input%s (%s), found %zu; give each with -i FILE",
+                entry->arguments->model, entry->input_count, plural(entry->input_count),
+                entry_inputs_phrase(entry).text, entry->arguments->input_count);
+}
+
 bool entry_assign_files(const struct entry *entry, const char *const *texts, size_t count,
                         const char **paths) {
     return entry_assign_around(entry, texts, count, NULL, paths);

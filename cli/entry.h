@@ -45,6 +45,9 @@ struct phrase entry_inputs_phrase(const struct entry *entry);
 // Reports that `count` files do not suit the inputs.
 bool entry_refuse_count(const struct entry *entry, size_t count);
 
+// Fails unless -i was given once for each input.
+bool entry_check_inputs_given(const struct entry *entry);
+
 // Each text is [NAME=]FILE. Files with a name go to that input, and the others to the remaining
 // inputs in order. `paths` has a NULL for each input.
 bool entry_assign_files(const struct entry *entry, const char *const *texts, size_t count,

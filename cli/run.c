@@ -30,14 +30,6 @@ static void print_json(const struct runner *runner, const struct findings *findi
     json_end_object(&json);
 }
 
-// Checked after compiling, since a model that cannot be run is the more useful news.
-static bool check_inputs_given(const struct entry *entry) {
-    return entry->arguments->input_count == entry->input_count ||
-           FAIL("%s: expected %zu input%s (%s), found %zu; give each with -i FILE",
-                entry->arguments->model, entry->input_count, plural(entry->input_count),
-                entry_inputs_phrase(entry).text, entry->arguments->input_count);
-}
-
 static bool check_drawing_file(const struct entry *entry, const char *const *paths) {
     const struct arguments *arguments = entry->arguments;
     const char *path = arguments->drawing;
@@ -55,6 +47,7 @@ static bool check_drawing_file(const struct entry *entry, const char *const *pat
            FAIL("--draw: expected the name of a PNG file, found %s", path);
 }
 
+// Missing inputs are reported after compiling: a model that cannot be run is the more useful news.
 static bool run_once(struct runner *runner) {
     struct entry *entry = &runner->entry;
     const struct arguments *arguments = entry->arguments;
@@ -63,7 +56,7 @@ static bool run_once(struct runner *runner) {
     double run_ms = 0;
     const bool done =
         inputs_read(entry, inputs) && runner_compile(runner, false) &&
-        inputs_fill(entry, inputs, runner->session) && check_inputs_given(entry) &&
+        inputs_fill(entry, inputs, runner->session) && entry_check_inputs_given(entry) &&
         runner_run(runner, &run_ms) && findings_read(runner, inputs, &findings) &&
         (arguments->dump_folder == NULL || write_dump(runner, arguments->dump_folder)) &&
         (arguments->output_folder == NULL || save_outputs(runner, arguments->output_folder)) &&
@@ -95,7 +88,7 @@ static bool run_on_paths(struct runner *runner, const char *const *paths) {
         return FAIL("--dump: expected a file for each input, found the folder %s", paths[folder]);
     }
     if (folder != NO_INPUT) {
-        return check_inputs_given(entry) && run_album(runner, paths, folder);
+        return entry_check_inputs_given(entry) && run_album(runner, paths, folder);
     }
     return (entry->arguments->drawing == NULL || check_drawing_file(entry, paths)) &&
            run_once(runner);

@@ -39,7 +39,7 @@ struct training {
 bool training_open(const struct arguments *arguments, bool plan_only, struct training *training);
 void training_close(struct training *training);
 
-// ---- training_options.c ----
+// ---- training_output.c ----
 
 // The output that the loss is on.
 struct trained_output {
@@ -51,6 +51,8 @@ struct trained_output {
 };
 
 bool find_trained_output(const struct entry *entry, struct trained_output *output);
+
+// ---- training_options.c ----
 
 // From the defaults, a circle+ model and the arguments. Also sets the rate, schedule and epochs.
 bool choose_train_options(struct training *training, const struct trained_output *output,
