@@ -115,6 +115,15 @@ def test_dequantize_blocks(check, draw):
     check.agrees(Node("DEQUANTIZE", [weights], Tensor("float32")), expected=real_weights(weights))
 
 
+def test_packed_weights_beyond_the_budget_for_folding(check, draw):
+    """The last of these are dequantised during the run, from half a byte for each element."""
+    values = draw.random.integers(-8, 8, 2**20).astype("int8")
+    weights = packed(values, Encoding(0.25), 4)
+    nodes = [Node("DEQUANTIZE", [weights], Tensor("float32")) for _ in range(24)]
+    total = Node("ADD_N", [node.output for node in nodes], Tensor("float32"))
+    check.agrees(*nodes, total, expected=np.float32(values) * 6)
+
+
 def test_block_scales_must_be_as_many_as_the_blocks(check, draw):
     weights = in_blocks(draw, (3, 18), 6)
     weights.block_scales.stored = bytes(16)

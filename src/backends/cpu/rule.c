@@ -1,6 +1,7 @@
 // Any element-wise node that has no microkernel: the reference's own rule, applied to windows, so
 // that the node can be fused and shared among threads.
 #include "backends/cpu/elementwise.h"
+#include "graph/shape.h"
 
 // Widening, a call and narrowing.
 static const uint64_t cycles_per_element = 8;
@@ -25,9 +26,10 @@ static bool has_one_rule(const struct cpu_request *request) {
     // Such a condition goes along the first axis, not the last.
     const bool selects_slices = request->descriptor == &operator_select &&
                                 request->input->shape.rank == 1 && request->output->shape.rank > 1;
-    return request->descriptor->elements != NULL && node->input_count <= MOST_RULE_INPUTS &&
-           request->input->quantization.count <= 1 && request->output->quantization.count <= 1 &&
-           !selects_slices;
+    // A rule reads elements of whole bytes. Packed weights get here if they were too many to fold.
+    return request->descriptor->elements != NULL && !is_packed(request->input->type) &&
+           node->input_count <= MOST_RULE_INPUTS && request->input->quantization.count <= 1 &&
+           request->output->quantization.count <= 1 && !selects_slices;
 }
 
 // A window kernel cannot fail, so divisors and exponents must be known to be good.
