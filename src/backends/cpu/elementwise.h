@@ -12,7 +12,7 @@ struct element_kernel {
     uint64_t cycles_per_vector;
 };
 
-// Leaves the kernel alone if an input's broadcast cannot be seen as one between images.
+// Takes every node of up to MOST_RULE_INPUTS inputs, however they broadcast.
 tarsia_status prepare_elementwise(const struct cpu_request *request,
                                   const struct element_kernel *element, struct kernel *kernel,
                                   tarsia_error *error);

@@ -90,14 +90,7 @@ tarsia_status prepare_pool(const struct cpu_request *request, struct kernel *ker
 }
 
 static bool reduces_rows_and_columns(const struct cpu_request *request) {
-    const struct operand *axes = &request->node->inputs[1];
-    const int32_t rank = request->input->shape.rank;
-    uint32_t reduced = 0;
-    for (size_t index = 0; rank == 4 && index < tarsia_shape_elements(&axes->tensor->shape);
-         index++) {
-        reduced |= 1U << (operand_integer(axes, index) + rank) % rank;
-    }
-    return reduced == (1U << 1 | 1U << 2);
+    return request->input->shape.rank == 4 && reduced_axes(request->node) == (1U << 1 | 1U << 2);
 }
 
 static struct axis_geometry whole_axis(int32_t size) {

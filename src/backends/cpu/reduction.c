@@ -1,9 +1,7 @@
-// Sums, means and extremes over adjacent axes, and float softmax and log_softmax.
+// Sums, means and extremes over adjacent axes.
 #include <float.h>
 
 #include "backends/cpu/cpu.h"
-
-// ---- Reductions ----
 
 // With more terms, a sum of bytes is not exact as a float, and one of floats loses precision.
 static const size_t most_terms = 1 << 16;
@@ -124,96 +122,4 @@ tarsia_status prepare_reduction(const struct cpu_request *request, struct kernel
     kernel->cycles = tarsia_shape_elements(&request->input->shape) /
                      request->microkernels.float_gemm->panel.lanes * 2;
     return keep_parameters(request, &reduction, sizeof(reduction), kernel, error);
-}
-
-// ---- softmax ----
-
-struct float_softmax {
-    void (*compute)(const struct softmax_row *row);
-    struct softmax_row row;
-};
-
-static void run_softmax(const struct kernel_call *call) {
-    const struct float_softmax *softmax = call->parameters;
-    const struct window *window = &call->window;
-    struct softmax_row pixel = softmax->row;
-    for (int32_t batch = window->batches.begin; batch < window->batches.end; batch++) {
-        for (int32_t row = window->rows.begin; row < window->rows.end; row++) {
-            for (int32_t column = window->columns.begin; column < window->columns.end; column++) {
-                pixel.input = (const void *)image_pixel(&call->inputs[0], batch, row, column);
-                pixel.output = (void *)image_pixel(&call->output, batch, row, column);
-                softmax->compute(&pixel);
-            }
-        }
-    }
-}
-
-tarsia_status prepare_float_softmax(const struct cpu_request *request, struct kernel *kernel,
-                                    tarsia_error *error) {
-    const struct softmax_attributes *attributes = request->node->attributes;
-    const bool is_logarithm = request->descriptor == &operator_log_softmax;
-    const int32_t classes = extent_of(&request->input->shape).channels;
-    const struct float_softmax softmax = {
-        .compute = request->microkernels.reducing->softmax,
-        .row = {.count = (size_t)classes,
-                .beta = is_logarithm ? 1 : attributes->beta,
-                .is_logarithm = is_logarithm},
-    };
-    if (request->input->type != TARSIA_FLOAT32 || softmax.row.beta <= 0) {
-        return TARSIA_OK;
-    }
-    kernel->name = request->descriptor->name;
-    kernel->run_window = run_softmax;
-    kernel->channel_step = classes;
-    kernel->cycles =
-        streaming_cycles(request, 12) +
-        40 * (uint64_t)(tarsia_shape_elements(&request->input->shape) / (size_t)classes);
-    return keep_parameters(request, &softmax, sizeof(softmax), kernel, error);
-}
-
-// ---- layer_norm ----
-
-struct layer_norm {
-    void (*compute)(const struct norm_row *row);
-    struct norm_row row;
-    bool has_scales;
-    bool has_shifts;
-};
-
-static void run_layer_norm(const struct kernel_call *call) {
-    const struct layer_norm *norm = call->parameters;
-    const struct window *window = &call->window;
-    struct norm_row pixel = norm->row;
-    pixel.scales = norm->has_scales ? (const void *)call->inputs[1].data : NULL;
-    pixel.shifts = norm->has_shifts ? (const void *)call->inputs[2].data : NULL;
-    for (int32_t batch = window->batches.begin; batch < window->batches.end; batch++) {
-        for (int32_t row = window->rows.begin; row < window->rows.end; row++) {
-            for (int32_t column = window->columns.begin; column < window->columns.end; column++) {
-                pixel.input = (const void *)image_pixel(&call->inputs[0], batch, row, column);
-                pixel.output = (void *)image_pixel(&call->output, batch, row, column);
-                norm->compute(&pixel);
-            }
-        }
-    }
-}
-
-tarsia_status prepare_layer_norm(const struct cpu_request *request, struct kernel *kernel,
-                                 tarsia_error *error) {
-    const struct layer_norm_attributes *attributes = request->node->attributes;
-    const int32_t channels = extent_of(&request->input->shape).channels;
-    const struct layer_norm norm = {
-        .compute = request->microkernels.reducing->layer_norm,
-        .row = {.count = (size_t)channels,
-                .epsilon = attributes->epsilon,
-                .centers = attributes->centers != 0},
-        .has_scales = request->node->inputs[1].tensor != NULL,
-        .has_shifts = request->node->inputs[2].tensor != NULL,
-    };
-    kernel->name = request->descriptor->name;
-    kernel->run_window = run_layer_norm;
-    kernel->channel_step = channels;
-    kernel->cycles =
-        streaming_cycles(request, 8) +
-        60 * (uint64_t)(tarsia_shape_elements(&request->input->shape) / (size_t)channels);
-    return keep_parameters(request, &norm, sizeof(norm), kernel, error);
 }

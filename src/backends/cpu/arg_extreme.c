@@ -1,10 +1,7 @@
-// What classifiers and segmenters end in: arg-max and arg-min over channels, and 8-bit softmax.
+// arg_max and arg_min over channels, which classifiers and segmenters end in.
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
-#include "ops/softmax.h"
-
-// ---- arg_max and arg_min ----
 
 enum {
     // A key is a value above its reversed position, so the largest key is the first extreme.
@@ -138,75 +135,4 @@ tarsia_status prepare_arg_extreme(const struct cpu_request *request, struct kern
     kernel->channel_step = CACHE_LINE_CHANNELS;
     kernel->cycles = tarsia_shape_elements(shape);
     return keep_parameters(request, &search, sizeof(search), kernel, error);
-}
-
-// ---- softmax ----
-
-struct softmax {
-    void (*compute)(const struct byte_softmax_row *row);
-    struct byte_softmax_row row;
-};
-
-static void run_softmax(const struct kernel_call *call) {
-    const struct softmax *softmax = call->parameters;
-    struct byte_softmax_row pixel = softmax->row;
-    const struct window *window = &call->window;
-    for (int32_t batch = window->batches.begin; batch < window->batches.end; batch++) {
-        for (int32_t row = window->rows.begin; row < window->rows.end; row++) {
-            for (int32_t column = window->columns.begin; column < window->columns.end; column++) {
-                pixel.input = image_pixel(&call->inputs[0], batch, row, column);
-                pixel.output = image_pixel(&call->output, batch, row, column);
-                softmax->compute(&pixel);
-            }
-        }
-    }
-}
-
-// The reference drops terms below 2^-20 from its sum. With more classes than this, together they
-// could move a result by a step.
-static const int32_t most_softmax_classes = 2048;
-
-tarsia_status prepare_softmax(const struct cpu_request *request, struct kernel *kernel,
-                              tarsia_error *error) {
-    const int32_t classes = extent_of(&request->input->shape).channels;
-    if (!is_8_bit(request->output->type) || classes > most_softmax_classes) {
-        return TARSIA_OK;
-    }
-    const struct softmax_attributes *attributes = request->node->attributes;
-    // With more doublings than this, one step down already leaves nothing of a term.
-    const double most_doublings = 64;
-    const double log2_e = 0x1.71547652b82fep0;
-    const double doublings = log2_e * attributes->beta * encoding_of(request->input).scale;
-    const struct softmax softmax = {
-        .compute = request->microkernels.reducing->byte_softmax,
-        .row = {.count = (size_t)classes,
-                .doublings = (float)(doublings < most_doublings ? doublings : most_doublings),
-                .flip = input_coding_of(request->input).flip},
-    };
-    kernel->name = request->descriptor->name;
-    kernel->run_window = run_softmax;
-    kernel->channel_step = classes;
-    kernel->cycles =
-        streaming_cycles(request, 16) +
-        40 * (uint64_t)(tarsia_shape_elements(&request->input->shape) / (size_t)classes);
-    return keep_parameters(request, &softmax, sizeof(softmax), kernel, error);
-}
-
-static tarsia_status run_tabulated(const struct whole_call *call, tarsia_error *error) {
-    (void)error;
-    softmax_run(call->parameters, &call->node);
-    return TARSIA_OK;
-}
-
-// The reference's rows, without its making the tables anew in each run.
-tarsia_status prepare_tabulated_softmax(const struct cpu_request *request, struct kernel *kernel,
-                                        tarsia_error *error) {
-    if (request->input->type == TARSIA_FLOAT32) {
-        return TARSIA_OK;
-    }
-    struct softmax_rows softmax;
-    softmax_prepare(request->node, request->descriptor == &operator_log_softmax, &softmax);
-    kernel->name = "softmax by tables";
-    kernel->run_whole = run_tabulated;
-    return keep_parameters(request, &softmax, sizeof(softmax), kernel, error);
 }
