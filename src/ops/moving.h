@@ -10,13 +10,12 @@ struct block_attributes {
 };
 
 struct mirror_pad_attributes {
-    int32_t
-        mode; // MIRROR_REFLECT leaves the edge out of its image, and MIRROR_SYMMETRIC repeats it
+    int32_t mode;
 };
 
 enum {
-    MIRROR_REFLECT,
-    MIRROR_SYMMETRIC,
+    MIRROR_REFLECT,   // leaves the edge out of its image
+    MIRROR_SYMMETRIC, // repeats it
 };
 
 // Along each axis, output position p is input position begin + p * step.

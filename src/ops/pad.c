@@ -1,10 +1,8 @@
 // pad. Input 1 holds the amounts before and after each axis, and the optional input 2 the value to
 // pad with, in place of a real zero.
-#include <inttypes.h>
-
 #include "ops/attributes.h"
-#include "ops/check.h"
 #include "ops/copying.h"
+#include "ops/indices.h"
 #include "ops/operators.h"
 #include "ops/rows.h"
 #include "ops/walk.h"
@@ -35,13 +33,10 @@ static tarsia_status infer(const struct operator_call *call, tarsia_shape *shape
     TRY(check_indices(call->inputs[1].tensor, "the paddings", count, error));
     TRY(check_value(call, error));
     for (size_t index = 0; index < count; index++) {
-        const int64_t amount = operand_integer(&call->inputs[1], index);
-        if (amount < 0 || amount > INT32_MAX) {
-            return FAIL(error, TARSIA_INVALID_MODEL,
-                        "expected paddings from 0 to %d, found %" PRId64, (int)INT32_MAX, amount);
-        }
         const int32_t axis = (int32_t)(index / 2);
-        TRY(set_dimension(&shapes[0], axis, shapes[0].dimensions[axis] + amount, error));
+        int32_t amount = 0;
+        TRY(read_amount(&call->inputs[1], index, "paddings", 0, &amount, error));
+        TRY(set_dimension(&shapes[0], axis, (int64_t)shapes[0].dimensions[axis] + amount, error));
     }
     return TARSIA_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "ops/check.h"
 #include "ops/clamp.h"
-#include "ops/numbers.h"
+#include "ops/neuron.h"
 #include "ops/operators.h"
 #include "ops/quantized.h"
 #include "ops/spatial.h"
@@ -41,15 +41,7 @@ static tarsia_status infer_l2(const struct operator_call *call, tarsia_shape *sh
 
 struct activation_bounds pool_bounds(const struct operator_call *call) {
     const struct spatial_attributes *attributes = call->attributes;
-    const tarsia_tensor *output = call->outputs[0].tensor;
-    const struct activation_bounds bounds =
-        activation_bounds((enum activation)attributes->activation, output);
-    if (output->type != TARSIA_INT16) {
-        return bounds;
-    }
-    const struct encoding encoding = steps_encoding(output, 0);
-    return (struct activation_bounds){(float)quantize_real(&encoding, bounds.lowest),
-                                      (float)quantize_real(&encoding, bounds.highest)};
+    return neuron_bounds((enum activation)attributes->activation, call->outputs[0].tensor);
 }
 
 enum statistic {

@@ -1,4 +1,4 @@
-// reshape, squeeze and expand_dims, which change only the shape, and shape, which reads it.
+// reshape, squeeze and expand_dims, which change only the shape.
 #include <string.h>
 
 #include "ops/attributes.h"
@@ -127,21 +127,6 @@ static tarsia_status run_view(const struct operator_call *call, tarsia_error *er
     return TARSIA_OK;
 }
 
-static tarsia_status infer_shape(const struct operator_call *call, tarsia_shape *shapes,
-                                 tarsia_error *error) {
-    shapes[0] = (tarsia_shape){1, {call->inputs[0].tensor->shape.rank}};
-    return check_index_type(call->outputs[0].tensor, "the output", error);
-}
-
-static tarsia_status run_shape(const struct operator_call *call, tarsia_error *error) {
-    (void)error;
-    const tarsia_shape *shape = &call->inputs[0].tensor->shape;
-    for (int32_t axis = 0; axis < shape->rank; axis++) {
-        store_integer(&call->outputs[0], (size_t)axis, shape->dimensions[axis]);
-    }
-    return TARSIA_OK;
-}
-
 static const struct attribute_field reshape_fields[] = {
     LIST_FIELD(reshape_attributes, new_shape),
     END_OF_FIELDS,
@@ -185,15 +170,4 @@ const struct operator_descriptor operator_expand_dims = {
     .max_inputs = 2,
     .static_inputs = INPUT_BIT(1),
     .infer = infer_expand_dims,
-};
-
-const struct operator_descriptor operator_shape = {
-    .name = "shape",
-    .manual = {"input", "any to int32 or int64"},
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .output_count = 1,
-    .traits = OPERATOR_READS_SHAPES_ONLY,
-    .infer = infer_shape,
-    .run = run_shape,
 };

@@ -1,12 +1,11 @@
 // resize_bilinear and resize_nearest_neighbor. Input 1 holds the new height and width. Integer
 // images are resized as stored values, with no rescaling.
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "ops/attributes.h"
-#include "ops/check.h"
 #include "ops/fields.h"
+#include "ops/indices.h"
 #include "ops/moving.h"
 #include "ops/operators.h"
 #include "ops/quantized.h"
@@ -26,16 +25,11 @@ static tarsia_status infer_resize(const struct operator_call *call, enum type_se
     TRY(check_indices(call->inputs[1].tensor, "the size", 2, error));
     *shape = input->shape;
     for (size_t axis = 1; axis <= 2; axis++) {
-        const int64_t size = operand_integer(&call->inputs[1], axis - 1);
-        if (size < 1 || size > INT32_MAX) {
-            return FAIL(error, TARSIA_INVALID_MODEL, "expected a size from 1 to %d, found %" PRId64,
-                        (int)INT32_MAX, size);
-        }
+        TRY(read_amount(&call->inputs[1], axis - 1, "a size", 1, &shape->dimensions[axis], error));
         if (input->shape.dimensions[axis] == 0) {
             return FAIL(error, TARSIA_INVALID_MODEL, "expected an image with pixels, found %s",
                         shape_text(&input->shape).text);
         }
-        shape->dimensions[axis] = (int32_t)size;
     }
     return TARSIA_OK;
 }

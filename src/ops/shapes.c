@@ -1,5 +1,5 @@
-// rank and broadcast_args, which compute with shapes, and bitcast, which reads bytes as another
-// type.
+// shape, rank and broadcast_args, which compute with shapes, and bitcast, which reads bytes as
+// another type.
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,6 +7,21 @@
 #include "ops/attributes.h"
 #include "ops/indices.h"
 #include "ops/operators.h"
+
+static tarsia_status infer_shape(const struct operator_call *call, tarsia_shape *shapes,
+                                 tarsia_error *error) {
+    shapes[0] = (tarsia_shape){1, {call->inputs[0].tensor->shape.rank}};
+    return check_index_type(call->outputs[0].tensor, "the output", error);
+}
+
+static tarsia_status run_shape(const struct operator_call *call, tarsia_error *error) {
+    (void)error;
+    const tarsia_shape *shape = &call->inputs[0].tensor->shape;
+    for (int32_t axis = 0; axis < shape->rank; axis++) {
+        store_integer(&call->outputs[0], (size_t)axis, shape->dimensions[axis]);
+    }
+    return TARSIA_OK;
+}
 
 static tarsia_status infer_rank(const struct operator_call *call, tarsia_shape *shapes,
                                 tarsia_error *error) {
@@ -77,6 +92,17 @@ static tarsia_status run_bitcast(const struct operator_call *call, tarsia_error 
            tarsia_tensor_bytes(call->inputs[0].tensor));
     return TARSIA_OK;
 }
+
+const struct operator_descriptor operator_shape = {
+    .name = "shape",
+    .manual = {"input", "any to int32 or int64"},
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .output_count = 1,
+    .traits = OPERATOR_READS_SHAPES_ONLY,
+    .infer = infer_shape,
+    .run = run_shape,
+};
 
 const struct operator_descriptor operator_rank = {
     .name = "rank",
