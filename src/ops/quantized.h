@@ -96,7 +96,7 @@ static inline int64_t multiplier_apply(struct multiplier multiplier, int64_t val
 
 // Whether equal bytes stand for equal values in two tensors of one type.
 static inline bool same_encoding(const tarsia_tensor *first, const tarsia_tensor *second) {
-    return !is_8_bit(first->type) ||
+    return (!is_8_bit(first->type) && first->type != TARSIA_INT16) ||
            (encoding_of(first).scale == encoding_of(second).scale &&
             encoding_of(first).zero_point == encoding_of(second).zero_point);
 }

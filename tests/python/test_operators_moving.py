@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from model_builder import Node, Tensor, constant, indices, tensor_type, variable
+from model_builder import Encoding, Node, Tensor, constant, indices, tensor_type, variable
 from oracle import litert_reference
 from random_cases import REAL_TYPES, SAME, result_like, scale_of, seeds
 
@@ -253,3 +253,17 @@ FILTER = constant(zeros(4, 3, 3, 2))
 def test_empty_input(check, operator, shape, other_inputs, options, expected):
     inputs = [variable(zeros(*shape)), *other_inputs]
     check.agrees(Node(operator, inputs, Tensor(expected.dtype), options), expected=expected)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_moves_that_change_the_scale_are_not_cancelled(check, dtype):
+    """They copy the stored values, which then stand for other numbers."""
+    stored = np.arange(6, dtype=dtype).reshape(2, 3)
+    there = Node(
+        "TRANSPOSE",
+        [variable(stored, Encoding(1.0)), indices([1, 0])],
+        Tensor(dtype, Encoding(2.0)),
+    )
+    back = Node("TRANSPOSE", [there.output, indices([1, 0])], Tensor(dtype, Encoding(2.0)))
+    real = Node("DEQUANTIZE", [back.output], Tensor("float32"))
+    check.agrees(there, back, real, expected=np.float32(stored) * 2)
