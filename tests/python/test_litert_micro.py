@@ -304,6 +304,13 @@ def test_data_outside_the_flatbuffer_keeps_its_alignment(plan):
     assert litert_outputs(planned) == litert_outputs(original)
 
 
+def test_an_unused_offset_beyond_the_file_is_not_shifted(attempt):
+    program = Program()
+    program.apply("ADD", *program.begin(3), program.number(0))
+    program.graph.operators[0].largeCustomOptionsOffset = 1 << 40
+    assert_refused(attempt(pack(program.model)), f"expected at least {1 << 40} bytes")
+
+
 # ---- The command ----
 
 

@@ -237,7 +237,9 @@ static tarsia_status shift_fields(struct rewrite *rewrite, struct flatbuffer_vec
                                   size_t field) {
     for (size_t index = 0; index < tables.count; index++) {
         const struct flatbuffer_table table = flatbuffer_table_at(tables, index);
-        if (flatbuffer_uint64(table, field) >= FIRST_REAL_OFFSET) {
+        const uint64_t offset = flatbuffer_uint64(table, field);
+        // One that leads out of the file marks it as damaged, even if the loader had no use for it.
+        if (offset >= FIRST_REAL_OFFSET && flatbuffer_range(&rewrite->file, offset, 0) != NULL) {
             TRY(rewrite_shift(rewrite, flatbuffer_position(table, field), sizeof(uint64_t)));
         }
     }
