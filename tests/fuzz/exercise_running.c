@@ -30,8 +30,7 @@ bool is_quick(const tarsia_program *program) {
 
 void *draw_values(struct random *choices, const tarsia_tensor *tensor, size_t copies) {
     const size_t bytes = tarsia_tensor_bytes(tensor) * copies;
-    uint8_t *values = calloc(bytes != 0 ? bytes : 1, 1);
-    require(values != NULL, "there is memory for a tensor");
+    uint8_t *values = exact_zeros(bytes);
     const size_t width = tarsia_type_bytes(tensor->type);
     if (width == 0 || random_chance(choices, 4)) {
         random_bytes(choices, values, bytes);

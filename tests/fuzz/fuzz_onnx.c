@@ -53,8 +53,7 @@ static uint64_t draw_integer(struct random *random, uint64_t former) {
 
 static void put_mutated_bytes(struct protobuf_writer *writer, const struct protobuf_field *field) {
     const size_t capacity = field->content.size + SPARE_BYTES;
-    uint8_t *bytes = calloc(capacity, 1);
-    require(bytes != NULL, "there is memory for a field");
+    uint8_t *bytes = exact_zeros(capacity);
     memcpy(bytes, field->content.bytes, field->content.size);
     const size_t size = LLVMFuzzerMutate(bytes, field->content.size, capacity);
     protobuf_put_bytes(writer, field->number, (struct span){bytes, size});

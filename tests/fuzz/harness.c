@@ -34,9 +34,14 @@ struct random choices_for(const uint8_t *bytes, size_t size) {
     return (struct random){hash_bytes(HASH_START, bytes, size)};
 }
 
+uint8_t *exact_zeros(size_t size) {
+    uint8_t *zeros = calloc(size != 0 ? size : 1, 1);
+    require(zeros != NULL, "the fuzzer has memory");
+    return zeros;
+}
+
 uint8_t *exact_copy(const void *bytes, size_t size) {
-    uint8_t *copy = malloc(size != 0 ? size : 1);
-    require(copy != NULL, "there is memory for a copy");
+    uint8_t *copy = exact_zeros(size);
     return size != 0 ? memcpy(copy, bytes, size) : copy;
 }
 

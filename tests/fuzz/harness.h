@@ -28,7 +28,8 @@ bool accepted(tarsia_status status, const tarsia_error *error);
 // Choices that depend on the input alone, so that a finding repeats.
 struct random choices_for(const uint8_t *bytes, size_t size);
 
-// An exact allocation, so that the sanitizer sees any access beyond it. Release it with free.
+// Exact allocations, so that the sanitizer sees any access beyond them. Release them with free.
+uint8_t *exact_zeros(size_t size);
 uint8_t *exact_copy(const void *bytes, size_t size);
 
 // A tarsia_write_function.
