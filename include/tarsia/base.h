@@ -1,6 +1,6 @@
 // Errors, allocators and the version: what every other header builds on.
 //
-// The library never prints, exits or aborts, and has no mutable global state. A function that can
+// The library never prints, exits or aborts, and has no global settings. A function that can
 // fail returns a status and takes a `tarsia_error *` last, which may be NULL. On failure it has
 // released whatever it allocated, and has set any handle it was to return to NULL.
 #ifndef TARSIA_BASE_H
