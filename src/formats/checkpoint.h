@@ -88,6 +88,9 @@ struct checksum {
 
 bool checksum_add(void *checksum, const char *bytes, size_t size);
 
+// A checkpoint holds no others. It is a tarsia_write_function that needs no context.
+bool floats_are_finite(void *context, const char *bytes, size_t size);
+
 tarsia_status checkpoint_write(const struct checkpoint *checkpoint, const struct crc_tables *tables,
                                tarsia_write_function write, void *context, tarsia_error *error);
 

@@ -238,6 +238,20 @@ static bool find_parameter(const struct reader *reader, const char *name, size_t
     return false;
 }
 
+// On the bits, which compilers vectorise: only an exponent of all ones carries into the sign.
+bool floats_are_finite(void *context, const char *bytes, size_t size) {
+    (void)context;
+    const uint32_t exponent = 0x7F800000U;
+    const uint32_t lowest_exponent_bit = 0x00800000U;
+    uint32_t carries = 0;
+    for (size_t index = 0; index < size / sizeof(float); index++) {
+        uint32_t bits = 0;
+        memcpy(&bits, bytes + index * sizeof(float), sizeof(bits));
+        carries |= (bits & exponent) + lowest_exponent_bit;
+    }
+    return carries <= INT32_MAX;
+}
+
 static tarsia_status check_parameter(const struct reader *reader,
                                      struct checkpoint_parameter wanted, size_t *position) {
     struct stored_parameter stored;
@@ -258,6 +272,12 @@ static tarsia_status check_parameter(const struct reader *reader,
         return FAIL(reader->error, TARSIA_INVALID_MODEL,
                     "damaged: expected %zu bytes for the parameter '%.200s', found %zu", bytes,
                     wanted.name, stored.arrays_bytes);
+    }
+    if (!stream_bytes(reader->mapping, stored.arrays, bytes, floats_are_finite, NULL)) {
+        return FAIL(
+            reader->error, TARSIA_INVALID_MODEL,
+            "damaged: expected finite numbers in the parameter '%.200s', found one that is not",
+            wanted.name);
     }
     return TARSIA_OK;
 }

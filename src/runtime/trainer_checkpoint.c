@@ -22,26 +22,14 @@ static struct checkpoint_parameter parameter_of(const void *owner, size_t index)
                                           trainer_state(trainer, moments[1])}};
 }
 
-// On the bits, which compilers vectorise: only an exponent of all ones carries into the sign.
-static bool are_finite(const float *values, size_t count) {
-    const uint32_t exponent = 0x7F800000U;
-    const uint32_t lowest_exponent_bit = 0x00800000U;
-    uint32_t carries = 0;
-    for (size_t index = 0; index < count; index++) {
-        uint32_t bits = 0;
-        memcpy(&bits, &values[index], sizeof(bits));
-        carries |= (bits & exponent) + lowest_exponent_bit;
-    }
-    return carries <= INT32_MAX;
-}
-
 tarsia_status trainer_require_finite(const tarsia_trainer *trainer, bool with_moments,
                                      tarsia_error *error) {
     for (size_t index = 0; index < trainer->trainee.parameter_count; index++) {
         const struct checkpoint_parameter parameter = parameter_of(trainer, index);
+        const size_t bytes = tarsia_shape_elements(&parameter.shape) * sizeof(float);
         for (size_t array = 0; array < (with_moments ? CHECKPOINT_MOST_ARRAYS : 1U); array++) {
-            if (parameter.arrays[array] != NULL &&
-                !are_finite(parameter.arrays[array], tarsia_shape_elements(&parameter.shape))) {
+            const char *values = (const char *)parameter.arrays[array];
+            if (values != NULL && !floats_are_finite(NULL, values, bytes)) {
                 return FAIL(error, TARSIA_DIVERGED,
                             "expected finite %s in the parameter '%.200s', found one that is not; "
                             "check the data, or lower the learning rate",

@@ -236,6 +236,14 @@ def test_values_that_are_not_finite_are_never_written(value):
     assert parameters_of(trainer.save())["tensor_1"][0, 0, 0] == np.finfo(F32).max
 
 
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_values_that_are_not_finite_are_never_restored(value):
+    trainer = line_trainer((DATA / "version_1.tflite").read_bytes(), steps=1)
+    *records, (tag, last) = records_of(trainer.save())
+    spoiled = file_of([*records, (tag, last[:-4] + F32(value).tobytes())])
+    assert_refused(trainer, spoiled, "expected finite numbers in the parameter")
+
+
 def peak_growth(action):
     """By how many MiB the action raises the resident memory at its highest."""
 
