@@ -100,11 +100,17 @@ bool setting_assign(struct settings *settings, const char *key, const char *valu
     return assign(&settings->called, key, value);
 }
 
+// A package may come from anywhere, so it cannot have files written outside the working folder.
+static bool is_allowed_in_package(const tarsia_package_setting *setting) {
+    return strcasecmp(setting->key, "WORKSPACE_DIR") != 0 ||
+           (setting->value[0] != '/' && strstr(setting->value, "..") == NULL);
+}
+
 // They are copied, since they also hold for a quantised model that takes the package's place.
 bool settings_take_package(struct settings *settings, const tarsia_model *model) {
     for (size_t index = 0; tarsia_package_setting_at(model, index) != NULL; index++) {
         const tarsia_package_setting *setting = tarsia_package_setting_at(model, index);
-        if (setting->value[0] != '\0' &&
+        if (setting->value[0] != '\0' && is_allowed_in_package(setting) &&
             !assign(&settings->packaged, setting->key, setting->value)) {
             return false;
         }

@@ -142,3 +142,16 @@ def test_diagnostics_go_to_the_workspace_and_only_on_request(program, package, t
     names = ["after_lower_subg-0.dot", "before_lower_subg-0.dot", "trace.chrome.json"]
     assert sorted(path.name for path in workspace.iterdir()) == names
     assert all("fully_connected" in (workspace / name).read_text() for name in names)
+
+
+@pytest.mark.parametrize(
+    ("named", "expected"),
+    [("inner", "work/inner"), ("{}", "work"), ("..", "work"), ("inner/../..", "work")],
+)
+def test_a_package_writes_only_inside_the_working_folder(
+    program, package, tmp_path, named, expected
+):
+    (tmp_path / "work" / "inner").mkdir(parents=True)
+    config = f"TRACING_MODE=1\nworkspace_dir={named.format(tmp_path)}"
+    program(package(config), VALUES, tmp_path / "work")
+    assert [path.parent for path in tmp_path.rglob("trace.chrome.json")] == [tmp_path / expected]
