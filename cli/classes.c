@@ -159,15 +159,6 @@ static void rank_by_given_labels(const struct runner *runner, struct rankings *r
     }
 }
 
-static bool read_given_labels(const char *path, struct labels *labels) {
-    struct contents file;
-    const bool is_read = read_file(path, &file);
-    const char *problem = is_read ? labels_parse(&file, labels) : NULL;
-    free(file.bytes);
-    return is_read &&
-           (problem == NULL || FAIL("%s: expected labels, one a line, found %s", path, problem));
-}
-
 static void read_own_labels(const struct runner *runner, size_t index, struct ranking *ranking) {
     const struct entry *entry = &runner->entry;
     tarsia_tensor_info info;
@@ -195,7 +186,7 @@ bool rankings_open(const struct runner *runner, struct rankings *rankings) {
     *rankings =
         (struct rankings){.outputs = allocate(count, sizeof(struct ranking)), .count = count};
     if (runner->entry.arguments->labels != NULL) {
-        return read_given_labels(runner->entry.arguments->labels, &rankings->given_labels);
+        return labels_read(runner->entry.arguments->labels, &rankings->given_labels);
     }
     for (size_t index = 0; index < count; index++) {
         read_own_labels(runner, index, &rankings->outputs[index]);
@@ -203,7 +194,7 @@ bool rankings_open(const struct runner *runner, struct rankings *rankings) {
     return true;
 }
 
-void rank_again(const struct runner *runner, bool needs_no_labels, struct rankings *rankings) {
+void rank_outputs(const struct runner *runner, bool needs_no_labels, struct rankings *rankings) {
     const bool has_given_labels = rankings->given_labels.count > 0;
     for (size_t index = 0; index < rankings->count; index++) {
         struct ranking *ranking = &rankings->outputs[index];
@@ -221,14 +212,6 @@ void rank_again(const struct runner *runner, bool needs_no_labels, struct rankin
     if (has_given_labels) {
         rank_by_given_labels(runner, rankings);
     }
-}
-
-bool rank_outputs(const struct runner *runner, struct rankings *rankings) {
-    if (!rankings_open(runner, rankings)) {
-        return false;
-    }
-    rank_again(runner, false, rankings);
-    return true;
 }
 
 const struct ranking *first_ranking(const struct rankings *rankings) {

@@ -30,14 +30,13 @@ struct rankings {
     struct labels given_labels;
 };
 
-// After a run. Release the rankings even if this fails.
-bool rank_outputs(const struct runner *runner, struct rankings *rankings);
+// Reads the labels. Release the rankings even if this fails.
+bool rankings_open(const struct runner *runner, struct rankings *rankings);
 void rankings_release(struct rankings *rankings);
 
-// The two steps of rank_outputs, for many runs: reading the labels, and ranking the last run. With
-// `needs_no_labels`, a model's only output is ranked if it is a list of scores.
-bool rankings_open(const struct runner *runner, struct rankings *rankings);
-void rank_again(const struct runner *runner, bool needs_no_labels, struct rankings *rankings);
+// Of the last run. With `needs_no_labels`, a model's only output is ranked if it is a list of
+// scores.
+void rank_outputs(const struct runner *runner, bool needs_no_labels, struct rankings *rankings);
 
 // NULL if no output is ranked.
 const struct ranking *first_ranking(const struct rankings *rankings);

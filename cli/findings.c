@@ -93,7 +93,7 @@ bool findings_read(const struct runner *runner, const struct input *inputs,
     }
     // What is noted about ranking does not hold for boxes or a mask.
     const size_t note_count = count_notes();
-    rank_again(runner, findings->is_brief, rankings);
+    rank_outputs(runner, findings->is_brief, rankings);
 
     const struct scene *scene = &findings->scene;
     struct phrase problem = {""};

@@ -83,8 +83,7 @@ struct port_names {
 static bool is_meant(const struct form_argument *argument, const struct port_names *names) {
     const char *const candidates[] = {names->alias, names->tensor, names->place.text};
     for (size_t index = 0; index < COUNT_OF(candidates); index++) {
-        if (strlen(candidates[index]) == argument->name_length &&
-            memcmp(candidates[index], argument->text, argument->name_length) == 0) {
+        if (is_spelled(candidates[index], argument->text, argument->name_length)) {
             return true;
         }
     }

@@ -110,6 +110,15 @@ const char *labels_parse(const struct contents *file, struct labels *labels) {
     return NULL;
 }
 
+bool labels_read(const char *path, struct labels *labels) {
+    struct contents file;
+    const bool is_read = read_file(path, &file);
+    const char *problem = is_read ? labels_parse(&file, labels) : NULL;
+    free(file.bytes);
+    return is_read &&
+           (problem == NULL || FAIL("%s: expected labels, one a line, found %s", path, problem));
+}
+
 void labels_release(struct labels *labels) {
     free(labels->names);
     free(labels->text);

@@ -14,6 +14,8 @@ struct labels {
 // Takes UTF-8, UTF-16 with a byte-order mark, or Windows-1252, with any line ending. Gives NULL, or
 // what the file is if it is no such list. Release the labels in either case.
 const char *labels_parse(const struct contents *file, struct labels *labels);
+// The same from a path, and it reports what is wrong.
+bool labels_read(const char *path, struct labels *labels);
 void labels_release(struct labels *labels);
 
 // The lines before the first class's name: 0, or 1 for a background line that the model lacks.

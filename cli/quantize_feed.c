@@ -42,23 +42,18 @@ static size_t find_batch(const struct dataset *data, const tarsia_program *progr
 // ---- Targets ----
 
 static bool read_class_names(const struct entry *entry, struct labels *labels) {
-    const char *path = entry->arguments->labels;
+    if (entry->arguments->labels != NULL) {
+        return labels_read(entry->arguments->labels, labels);
+    }
     struct contents file = {0};
     tarsia_tensor_info info;
-    bool done = true;
-    if (path != NULL) {
-        done = read_file(path, &file);
-        const char *problem = done ? labels_parse(&file, labels) : NULL;
-        done = done && (problem == NULL ||
-                        FAIL("%s: expected labels, one a line, found %s", path, problem));
-    } else if (tarsia_model_describe_output(entry->model, entry->subgraph, 0, &info, NULL) ==
-                   TARSIA_OK &&
-               info.label_file[0] != '\0' && archive_read(entry->model, info.label_file, &file) &&
-               labels_parse(&file, labels) != NULL) {
+    if (tarsia_model_describe_output(entry->model, entry->subgraph, 0, &info, NULL) == TARSIA_OK &&
+        info.label_file[0] != '\0' && archive_read(entry->model, info.label_file, &file) &&
+        labels_parse(&file, labels) != NULL) {
         labels->count = 0;
     }
     free(file.bytes);
-    return done;
+    return true;
 }
 
 // Sub-folders are targets if the labels name them all, which --labels must.

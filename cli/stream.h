@@ -16,6 +16,7 @@ struct stream_report {
     const bool *is_carried; // for each output; these are saved, but not shown
     double seconds_apart;   // 0 if unknown
     struct json json;
+    struct rankings rankings;
     struct stack *stacks;
     size_t frame_count;
     double run_ms; // of all frames

@@ -42,7 +42,7 @@ static void print_output(const tarsia_tensor *tensor, const struct ranking *rank
     }
 }
 
-static void print_frame(const struct stream_report *report, const struct rankings *rankings) {
+static void print_frame(const struct stream_report *report) {
     printf("%6zu", report->frame_count);
     if (report->seconds_apart > 0) {
         printf(" %9.3f s", (double)report->frame_count * report->seconds_apart);
@@ -52,7 +52,7 @@ static void print_frame(const struct stream_report *report, const struct ranking
         const tarsia_tensor tensor = output_of(report, index);
         if (!report->is_carried[index]) {
             fputs(separator, stdout);
-            print_output(&tensor, &rankings->outputs[index]);
+            print_output(&tensor, &report->rankings.outputs[index]);
             separator = "  |";
         }
     }
@@ -75,7 +75,7 @@ static void write_output(struct json *json, const tarsia_tensor *tensor,
 }
 
 // Each frame is a whole line, so that a reader of lines need not wait for the next.
-static void write_frame(struct stream_report *report, const struct rankings *rankings) {
+static void write_frame(struct stream_report *report) {
     struct json *json = &report->json;
     if (report->frame_count == 0) {
         json_begin_object(json, NULL);
@@ -91,7 +91,7 @@ static void write_frame(struct stream_report *report, const struct rankings *ran
     for (size_t index = 0; index < output_count(report); index++) {
         const tarsia_tensor tensor = output_of(report, index);
         if (!report->is_carried[index]) {
-            write_output(json, &tensor, &rankings->outputs[index]);
+            write_output(json, &tensor, &report->rankings.outputs[index]);
         }
     }
     json_end_array(json);
@@ -160,23 +160,25 @@ bool report_frame(struct stream_report *report) {
     if (arguments->output_folder != NULL && report->stacks == NULL) {
         report->stacks = allocate(output_count(report), sizeof(*report->stacks));
     }
+    if (report->frame_count == 0 && !rankings_open(report->runner, &report->rankings)) {
+        return false;
+    }
     const size_t note_count = count_notes();
-    struct rankings rankings = {0};
-    bool done = rank_outputs(report->runner, &rankings);
+    rank_outputs(report->runner, false, &report->rankings);
     if (report->frame_count > 0) {
         forget_notes_after(note_count);
     }
+    bool done = true;
     for (size_t index = 0; done && report->stacks != NULL && index < output_count(report);
          index++) {
         done = stack_output(report, index);
     }
     if (done && arguments->json) {
-        write_frame(report, &rankings);
+        write_frame(report);
     } else if (done) {
-        print_frame(report, &rankings);
+        print_frame(report);
     }
     report->frame_count += done;
-    rankings_release(&rankings);
     return done &&
            (fflush(stdout) == 0 || FAIL("cannot write to standard output: %s", strerror(errno)));
 }
@@ -194,5 +196,6 @@ bool finish_stream_report(struct stream_report *report, bool done) {
         }
     }
     free(report->stacks);
+    rankings_release(&report->rankings);
     return done;
 }

@@ -29,14 +29,10 @@ static bool open_data(struct training *training) {
 // ---- Classes ----
 
 static bool read_labels(struct training *training) {
-    struct contents file;
-    const bool is_read = read_file(training->arguments->labels, &file);
-    const char *problem = is_read ? labels_parse(&file, &training->labels) : NULL;
-    free(file.bytes);
+    const bool done = labels_read(training->arguments->labels, &training->labels);
     training->class_names = training->labels.names;
     training->class_count = training->labels.count;
-    return is_read && (problem == NULL ||
-                       FAIL("%s: expected labels, one a line, found %s", file.path, problem));
+    return done;
 }
 
 // A model that already knows the folders' classes keeps its numbers for them.

@@ -29,15 +29,23 @@ static bool is_narrowing(const tarsia_graph *graph, const tarsia_node *node) {
            tarsia_graph_tensor(graph, node->outputs.ids[0])->type == TARSIA_FLOAT16;
 }
 
+static bool keeps_values(const tarsia_graph *graph, const tarsia_node *node) {
+    return is_narrowing(graph, node) || strcmp(node->operator_name, "reshape") == 0 ||
+           strcmp(node->operator_name, "squeeze") == 0 ||
+           strcmp(node->operator_name, "expand_dims") == 0;
+}
+
 static bool comes_from_softmax(const tarsia_graph *graph, int32_t tensor) {
-    const tarsia_node *node = tarsia_graph_node(graph, tarsia_graph_tensor_producer(graph, tensor));
-    while (node != NULL &&
-           (is_narrowing(graph, node) || strcmp(node->operator_name, "reshape") == 0 ||
-            strcmp(node->operator_name, "squeeze") == 0 ||
-            strcmp(node->operator_name, "expand_dims") == 0)) {
-        node = tarsia_graph_node(graph, tarsia_graph_tensor_producer(graph, node->inputs.ids[0]));
+    // A state tensor could lead round in a circle.
+    for (size_t step = 0; step < tarsia_graph_node_count(graph); step++) {
+        const tarsia_node *node =
+            tarsia_graph_node(graph, tarsia_graph_tensor_producer(graph, tensor));
+        if (node == NULL || !keeps_values(graph, node)) {
+            return node != NULL && strcmp(node->operator_name, "softmax") == 0;
+        }
+        tensor = node->inputs.ids[0];
     }
-    return node != NULL && strcmp(node->operator_name, "softmax") == 0;
+    return false;
 }
 
 static void measure_output(const tarsia_tensor *input, const tarsia_tensor *tensor,

@@ -159,6 +159,13 @@ def test_text_has_a_line_for_each_frame(space):
     assert labelled.split("\n")[1].split() == ["1", "7.0000", "d", "(3)"]
 
 
+def test_labels_are_read_once_for_all_frames(space, tarsia):
+    arguments = ["run", space.model(echo_model(tensor(np.float32, [1, 4]))), "--stream"]
+    arguments += ["-i", space.write("x.npy", ROWS), "--labels", "/dev/stdin"]
+    lines = tarsia(*arguments, input="a\nb\nc\nd\n", cwd=space.folder).stdout.split("\n")
+    assert [line.split()[2] for line in lines[: len(ROWS)]] == ["d"] * len(ROWS)
+
+
 @pytest.mark.parametrize(
     ("port", "name", "content", "options", "phrase"),
     [
