@@ -151,7 +151,7 @@ lint: lint-layers lint-python lint-page lint-format lint-tidy
 # A Node.js from outside Debian does not look for Debian's modules unless told.
 lint-page:
 	scripts/install-packages eslint
-	NODE_PATH=/usr/share/nodejs eslint --format unix cli/page
+	NODE_PATH=/usr/share/nodejs eslint --format unix cli/commands/plan/page
 
 lint-layers: venv
 	$(PYTHON) scripts/check_layers.py

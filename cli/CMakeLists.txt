@@ -1,12 +1,12 @@
 # The tarsia command. It sees only the library's public headers.
 
-file(GLOB command_sources CONFIGURE_DEPENDS *.c)
-set(json_sources ${CMAKE_CURRENT_SOURCE_DIR}/json_reader.c ${CMAKE_CURRENT_SOURCE_DIR}/problem_json.c)
-list(REMOVE_ITEM command_sources ${json_sources} ${CMAKE_CURRENT_SOURCE_DIR}/main.c
-                 ${CMAKE_CURRENT_SOURCE_DIR}/zip_on_demand.c)
+file(GLOB_RECURSE command_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c)
+set(json_sources data/json_reader.c commands/plan/problem_json.c)
+list(REMOVE_ITEM command_sources ${json_sources} main.c data/zip_on_demand.c)
 # The fuzzers link these too.
 add_library(tarsia_command_parts OBJECT ${command_sources})
 target_link_libraries(tarsia_command_parts PUBLIC tarsia::static m)
+target_include_directories(tarsia_command_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_executable(tarsia_command main.c)
 set_target_properties(tarsia_command PROPERTIES OUTPUT_NAME tarsia
@@ -19,8 +19,9 @@ set_target_properties(tarsia_command PROPERTIES BUILD_RPATH $ORIGIN/lib
                                                 INSTALL_RPATH $ORIGIN/${libraries_from_command})
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-embed_files(page_files page_markup page/page.html)
-embed_files(page_files page_script page/data.js page/charts.js page/tables.js page/mouse.js)
+set(page commands/plan/page)
+embed_files(page_files page_markup ${page}/page.html)
+embed_files(page_files page_script ${page}/data.js ${page}/charts.js ${page}/tables.js ${page}/mouse.js)
 file(CONFIGURE OUTPUT page_files.h CONTENT "${page_files}")
 target_include_directories(tarsia_command_parts SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -60,7 +61,7 @@ use_if_found(libzip HAVE_LIBZIP "labels packed in models" libzip-dev)
 if(TARGET libzip)
   file(REAL_PATH ${zip_library} zip_file)
   if(zip_file MATCHES "libzip[.]so[.][0-9]+")
-    target_sources(tarsia_command PRIVATE zip_on_demand.c)
+    target_sources(tarsia_command PRIVATE data/zip_on_demand.c)
     target_compile_definitions(tarsia_command PRIVATE LIBZIP_NAME="${CMAKE_MATCH_0}")
     target_link_libraries(tarsia_command PRIVATE ${CMAKE_DL_LIBS})
     target_link_options(tarsia_command PRIVATE -Wl,--as-needed)

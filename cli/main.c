@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands.h"
-#include "describe.h"
-#include "help.h"
-#include "json.h"
-#include "report.h"
+#include "commands/commands.h"
+#include "common/json.h"
+#include "common/report.h"
+#include "options/describe.h"
+#include "options/help.h"
 #include "tarsia/program.h"
 
 enum {

@@ -31,8 +31,8 @@ def read_layers(root: Path) -> Layers:
         for name in QUOTED.findall(named):
             if (root / "src" / name).is_file():
                 allowed.add(f"src/{name}")
-            elif f"src/{name}/" in layers:
-                allowed |= layers[f"src/{name}/"]
+            elif earlier := layers.get(name) or layers.get(f"src/{name}/"):
+                allowed |= earlier
             else:
                 sys.exit(
                     f"{TABLE}: expected a header or the folder of an earlier row, found {name}"
@@ -42,12 +42,11 @@ def read_layers(root: Path) -> Layers:
 
 
 def includes(root: Path, source: Path) -> Iterator[tuple[int, str]]:
-    """The line and path of each header that lies beside the file, in src/ or in include/."""
+    """The line and path of each header that lies beside the file, or in a folder of headers."""
+    folders = (source.parent, root / "src", root / "cli", root / "include")
     for number, line in enumerate(source.read_text().splitlines(), start=1):
         if match := INCLUDE.match(line):
-            places = (
-                folder / match[1] for folder in (source.parent, root / "src", root / "include")
-            )
+            places = (folder / match[1] for folder in folders)
             if header := next(filter(Path.is_file, places), None):
                 yield number, os.path.relpath(header, root)
 

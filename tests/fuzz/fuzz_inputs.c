@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "commands/run/pipe.h"
+#include "common/allocation.h"
+#include "common/report.h"
+#include "data/labels.h"
+#include "data/sample_file.h"
 #include "harness.h"
-#include "labels.h"
-#include "pipe.h"
-#include "report.h"
-#include "sample_file.h"
 
 static void read_array(const struct contents *file) {
     struct npy_array array;

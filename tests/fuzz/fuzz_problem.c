@@ -1,9 +1,9 @@
 // Planning problems in CSV and JSON, which are read, solved, checked, drawn and written back.
 #include <string.h>
 
-#include "commands.h"
+#include "commands/commands.h"
+#include "common/report.h"
 #include "harness.h"
-#include "report.h"
 
 enum {
     EFFORT = 2000

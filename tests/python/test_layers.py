@@ -32,6 +32,7 @@ def check(tree, source, include, header):
         ("src/schedule/a.c", '"backends/backend.h"', "src/backends/backend.h"),
         ("src/base/a.c", '"tarsia/b.h"', "include/tarsia/b.h"),
         ("cli/a.c", '"b.h"', "cli/b.h"),
+        ("cli/commands/run/a.c", '"common/b.h"', "cli/common/b.h"),
     ],
 )
 def test_accepts_what_the_table_allows(tmp_path, source, include, header):
@@ -46,6 +47,8 @@ def test_accepts_what_the_table_allows(tmp_path, source, include, header):
         ("src/schedule/a.c", '"backends/cpu/b.h"', "src/backends/cpu/b.h"),
         ("src/graph/a.c", '"../ops/b.h"', "src/ops/b.h"),
         ("include/tarsia/a.h", '"base/b.h"', "src/base/b.h"),
+        ("cli/data/a.c", '"options/b.h"', "cli/options/b.h"),
+        ("cli/model/a.c", '"commands/b.h"', "cli/commands/b.h"),
         ("cli/a.c", "<base/b.h>", "src/base/b.h"),
         ("python/extension/a.c", '"../../cli/b.h"', "cli/b.h"),
         ("examples/a.c", '"../src/base/b.h"', "src/base/b.h"),
