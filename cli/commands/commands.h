@@ -15,20 +15,4 @@ bool command_train(const struct arguments *arguments);
 bool command_quantize(const struct arguments *arguments);
 bool command_operators(const struct arguments *arguments);
 
-struct picture;
-typedef void (*plan_writer)(FILE *stream, const void *context);
-
-// Writes the files of -o and --html, both or neither. With no `write`, -o is left out.
-bool write_plan_files(const struct arguments *arguments, const struct picture *picture,
-                      plan_writer write, const void *context);
-
-// The part of command_run for --stream.
-bool run_stream(const struct arguments *arguments);
-
-// The part of command_plan for a file that holds a problem.
-bool plan_problem(const struct arguments *arguments);
-
-// The part for --target litert-micro.
-bool plan_for_micro(const struct arguments *arguments);
-
 #endif

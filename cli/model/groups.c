@@ -3,7 +3,6 @@
 #include "common/text.h"
 #include "model/overview.h"
 #include "model/steps.h"
-#include "options/placement.h"
 
 static struct phrase threads_phrase(const tarsia_group *group) {
     struct phrase phrase = {""};

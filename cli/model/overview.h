@@ -9,6 +9,9 @@
 // "2 threads, avx2"
 struct phrase target_phrase(const tarsia_program *program);
 
+// A line for each plug-in, with its name in a column of that width.
+void print_devices(const tarsia_program *program, int width);
+
 // The members "threads" and "isa", and one for each figure of tarsia_memory.
 void json_program_members(struct json *json, const tarsia_program *program);
 

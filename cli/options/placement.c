@@ -8,8 +8,6 @@
 #include "common/text.h"
 #include "options/values.h"
 
-// ---- Options ----
-
 static char *copy_part(const char *text, size_t length) {
     return memcpy(allocate(length + 1, 1), text, length);
 }
@@ -111,32 +109,4 @@ void apply_placement(const struct placement_arguments *arguments, tarsia_options
     options->placement = is_given ? placement : NULL;
     options->executor = arguments->executor;
     options->observer = &observer;
-}
-
-// ---- Reports ----
-
-void print_devices(const tarsia_program *program, int width) {
-    for (size_t index = 0; index < tarsia_program_device_count(program); index++) {
-        const tarsia_device *device = tarsia_program_device(program, index);
-        printf("%-*s %zu of %zu steps, with %s of arena and %s of weights, on %s\n", width - 1,
-               device->backend, device->step_count, tarsia_program_step_count(program),
-               bytes_phrase(device->arena_bytes).text, bytes_phrase(device->weight_bytes).text,
-               device->description[0] != '\0' ? printable(device->description).text : "its device");
-    }
-}
-
-void json_placement_members(struct json *json, const tarsia_program *program) {
-    json_string(json, "executor", tarsia_executor_name(tarsia_program_executor(program)));
-    json_begin_array(json, "devices");
-    for (size_t index = 0; index < tarsia_program_device_count(program); index++) {
-        const tarsia_device *device = tarsia_program_device(program, index);
-        json_begin_object(json, NULL);
-        json_string(json, "backend", device->backend);
-        json_string(json, "description", device->description);
-        json_count(json, "steps", device->step_count);
-        json_count(json, "arena_bytes", device->arena_bytes);
-        json_count(json, "weight_bytes", device->weight_bytes);
-        json_end_object(json);
-    }
-    json_end_array(json);
 }

@@ -1,8 +1,7 @@
-// The options that split a model among backends, and reports on the split.
+// The options that split a model among backends.
 #ifndef TARSIA_CLI_PLACEMENT_H
 #define TARSIA_CLI_PLACEMENT_H
 
-#include "common/json.h"
 #include "options/options.h"
 #include "tarsia/program.h"
 
@@ -22,12 +21,6 @@ void placement_arguments_release(struct placement_arguments *arguments);
 
 // Also has the library's fallbacks recorded as notes.
 void apply_placement(const struct placement_arguments *arguments, tarsia_options *options);
-
-// A line for each plug-in, with its name in a column of that width.
-void print_devices(const tarsia_program *program, int width);
-
-// The members "executor" and "devices".
-void json_placement_members(struct json *json, const tarsia_program *program);
 
 // NULL after the last.
 const char *executor_name(size_t index);

@@ -1,7 +1,7 @@
 // Planning problems in CSV and JSON, which are read, solved, checked, drawn and written back.
 #include <string.h>
 
-#include "commands/commands.h"
+#include "commands/plan/plan.h"
 #include "common/report.h"
 #include "harness.h"
 

@@ -1,8 +1,10 @@
 // tarsia plan
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "commands/commands.h"
 #include "commands/plan/picture.h"
+#include "commands/plan/plan.h"
 #include "commands/plan/problem.h"
 #include "commands/train/training.h"
 #include "common/writing.h"
@@ -16,8 +18,8 @@ struct planned {
     const struct training *training; // NULL for inference
 };
 
-static void print_row(const char *name, size_t bytes, const char *remark) {
-    printf("%-17s%12zu %11s%s%s\n", name, bytes, bytes_phrase(bytes).text,
+void print_size_row(const char *name, uint64_t bytes, const char *remark) {
+    printf("%-17s%12" PRIu64 " %11s%s%s\n", name, bytes, bytes_phrase(bytes).text,
            remark[0] == '\0' ? "" : "  ", remark);
 }
 
@@ -34,22 +36,25 @@ static void print_text(const struct planned *planned) {
     printf("%zu step%s in %zu group%s, and %zu buffer%s (%s)\n\n", steps, plural(steps), groups,
            plural(groups), buffers, plural(buffers), target_phrase(program).text);
     printf("%29s\n", "bytes");
-    print_row("arena", memory->arena_bytes,
-              memory->optimal ? "the least possible for these buffers" : "");
-    print_row("inputs, outputs", memory->io_bytes, "");
-    print_row("state", memory->state_bytes,
-              planned->training != NULL ? "parameters, moments and any sums of gradients" : "");
-    print_row("packed weights", memory->weight_bytes, "shared by a model's sessions");
-    print_row("bookkeeping", memory->bookkeeping_bytes, "");
-    print_row("loading", memory->loading_bytes, "what opening and compiling need beyond the above");
-    print_row("total", memory->total_bytes,
-              memory->uses_pool ? "and a pool, as some shapes depend on data" : "");
+    print_size_row("arena", memory->arena_bytes,
+                   memory->optimal ? "the least possible for these buffers" : "");
+    print_size_row("inputs, outputs", memory->io_bytes, "");
+    print_size_row("state", memory->state_bytes,
+                   planned->training != NULL ? "parameters, moments and any sums of gradients"
+                                             : "");
+    print_size_row("packed weights", memory->weight_bytes, "shared by a model's sessions");
+    print_size_row("bookkeeping", memory->bookkeeping_bytes, "");
+    print_size_row("loading", memory->loading_bytes,
+                   "what opening and compiling need beyond the above");
+    print_size_row("total", memory->total_bytes,
+                   memory->uses_pool ? "and a pool, as some shapes depend on data" : "");
     printf("\n");
-    print_row("lower bound", memory->lower_bound_bytes, "no arena for these buffers is smaller");
-    print_row("working set", memory->arena_bytes + memory->io_bytes + memory->state_bytes,
-              "arena, inputs, outputs and state");
-    print_row("layerwise bound", memory->layerwise_bound_bytes,
-              "the least working set with no layer in place");
+    print_size_row("lower bound", memory->lower_bound_bytes,
+                   "no arena for these buffers is smaller");
+    print_size_row("working set", memory->arena_bytes + memory->io_bytes + memory->state_bytes,
+                   "arena, inputs, outputs and state");
+    print_size_row("layerwise bound", memory->layerwise_bound_bytes,
+                   "the least working set with no layer in place");
     print_devices(program, (int)sizeof("layerwise bound "));
 }
 

@@ -1,7 +1,7 @@
 // tarsia plan MODEL --target litert-micro
 #include <inttypes.h>
 
-#include "commands/commands.h"
+#include "commands/plan/plan.h"
 #include "common/files.h"
 #include "common/json.h"
 #include "common/text.h"
@@ -35,17 +35,13 @@ static bool write_model(FILE *stream, size_t file, const void *context) {
                 summary->lower_bound_bytes, summary->arena_bytes);
 }
 
-static void print_row(const char *name, uint64_t bytes) {
-    printf("%-17s%12" PRIu64 " %11s\n", name, bytes, bytes_phrase((size_t)bytes).text);
-}
-
 static void print_text(const tarsia_micro_summary *summary) {
     printf("LiteRT-Micro: offsets for %zu of %zu tensor%s\n\n", summary->planned_tensors,
            summary->arena_tensors, plural(summary->arena_tensors));
     printf("%29s\n", "bytes");
-    print_row("with the plan", summary->arena_bytes);
-    print_row("without it", summary->unplanned_arena_bytes);
-    print_row("lower bound", summary->lower_bound_bytes);
+    print_size_row("with the plan", summary->arena_bytes, "");
+    print_size_row("without it", summary->unplanned_arena_bytes, "");
+    print_size_row("lower bound", summary->lower_bound_bytes, "");
     printf("\nThis is the arena's head. Its tail, for variables and bookkeeping, comes on top.\n");
 }
 

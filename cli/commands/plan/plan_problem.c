@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "commands/commands.h"
 #include "commands/plan/picture.h"
+#include "commands/plan/plan.h"
 #include "commands/plan/problem.h"
 #include "common/meters.h"
 
@@ -75,10 +75,6 @@ static void print_json(const struct solution *solution) {
     json_end_object(&json);
 }
 
-static void print_row(const char *name, uint64_t bytes, const char *remark) {
-    printf("%-17s%12" PRIu64 " %11s  %s\n", name, bytes, bytes_phrase(bytes).text, remark);
-}
-
 static void print_text(const struct solution *solution) {
     const tarsia_plan *plan = solution->plan;
     const size_t count = solution->file.problem.buffer_count;
@@ -92,9 +88,9 @@ static void print_text(const struct solution *solution) {
         phrase_append(&quality, "at most %.3g%% above the optimum",
                       100 * excess / (double)plan->proven_bytes);
     }
-    print_row("arena", plan->arena_bytes, quality.text);
-    print_row("lower bound", plan->lower_bound_bytes, "no arena for these buffers is smaller");
-    print_row("sum of sizes", plan->aligned_bytes, "the arena if nothing were reused");
+    print_size_row("arena", plan->arena_bytes, quality.text);
+    print_size_row("lower bound", plan->lower_bound_bytes, "no arena for these buffers is smaller");
+    print_size_row("sum of sizes", plan->aligned_bytes, "the arena if nothing were reused");
 }
 
 static void write_solved(FILE *stream, const void *context) {

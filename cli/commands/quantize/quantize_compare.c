@@ -1,11 +1,11 @@
 // Measures how far the quantised model's outputs are from the float model's.
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "commands/quantize/quantize.h"
 #include "common/allocation.h"
 #include "common/elements.h"
+#include "common/likeness.h"
 #include "common/progress.h"
 
 struct output {
@@ -19,21 +19,11 @@ static struct output output_of(const tarsia_session *session, size_t index) {
 }
 
 static void copy_input(const struct quantizing *quantizing, size_t index) {
-    const tarsia_tensor *from =
-        tarsia_program_input(tarsia_session_program(quantizing->session), index);
-    const tarsia_tensor *to =
-        tarsia_program_input(tarsia_session_program(quantizing->quantized), index);
-    const void *values = tarsia_session_input_data(quantizing->session, index);
-    void *copy = tarsia_session_input_data(quantizing->quantized, index);
-    if (from->type == to->type) {
-        memcpy(copy, values, tarsia_tensor_bytes(to));
-        return;
-    }
-    const size_t count = tarsia_shape_elements(&to->shape);
-    for (size_t element = 0; element < count; element++) {
-        element_store(to->type, copy, element,
-                      element_quantize(to, element, element_real(from, values, element)));
-    }
+    tarsia_tensor from = *tarsia_program_input(tarsia_session_program(quantizing->session), index);
+    from.data = tarsia_session_input_data(quantizing->session, index);
+    convert_values(&from, NO_TURN,
+                   tarsia_program_input(tarsia_session_program(quantizing->quantized), index),
+                   tarsia_session_input_data(quantizing->quantized, index));
 }
 
 static size_t best_in_row(struct output output, size_t row, size_t length) {

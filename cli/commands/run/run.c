@@ -6,6 +6,7 @@
 #include "commands/run/album.h"
 #include "commands/run/findings.h"
 #include "commands/run/outputs.h"
+#include "commands/run/stream.h"
 #include "common/allocation.h"
 #include "model/overview.h"
 #include "model/recording.h"

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "commands/commands.h"
 #include "commands/run/frames.h"
 #include "common/allocation.h"
 #include "common/elements.h"

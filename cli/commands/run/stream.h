@@ -4,6 +4,8 @@
 
 #include "commands/run/classes.h"
 
+bool run_stream(const struct arguments *arguments);
+
 // An output's values of every frame so far, for -o.
 struct stack {
     FILE *stream;
