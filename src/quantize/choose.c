@@ -221,12 +221,16 @@ struct grid operand_grid(const struct quantizer *quantizer, int32_t node, int32_
                : grid;
 }
 
-// The coarsest step of a layer's sums.
+// The coarsest step of a layer's sums; 0 if its input or its weights have no scale.
 static float layer_step(const struct quantizer *quantizer, int32_t node) {
     const struct layer layer = layer_of(&quantizer->graph->nodes[node]);
     const float input = operand_grid(quantizer, node, layer.input).scale;
-    const float step = input * span_magnitude(quantizer->tensors[layer.filter].seen) / INT8_MAX;
-    return layer.bias == TARSIA_NONE || input == 0
+    const float weights = span_magnitude(quantizer->tensors[layer.filter].seen);
+    if (input == 0 || weights > LARGEST_WEIGHT) {
+        return 0;
+    }
+    const float step = input * weights / INT8_MAX;
+    return layer.bias == TARSIA_NONE
                ? step
                : fmaxf(step, span_magnitude(quantizer->tensors[layer.bias].seen) /
                                  largest_bias(quantizer->type));
@@ -263,7 +267,7 @@ static const char *fit_grids(const struct quantizer *quantizer, int32_t node) {
     const struct quantize_rule *rule = quantizer->nodes[node].rule;
     struct grid *output = &quantizer->tensors[node_of(quantizer, node)->outputs.ids[0]].grid;
     const float step = input_step(quantizer, node);
-    if (step == 0 || output->scale == 0) {
+    if (step == 0 || step > COARSEST_SCALE || output->scale == 0) {
         return "a tensor was always zero, or beyond any scale";
     }
     if (rule->output != OUTPUT_FREE || rule->input == INPUT_POLE) {

@@ -3,10 +3,6 @@
 
 #include "quantize/quantizer.h"
 
-// Between these, the product of two scales is a normal float, as kernels expect.
-static const float finest_scale = 0x1p-60F;
-static const float coarsest_scale = 0x1p60F;
-
 struct span span_of_values(const float *values, size_t count) {
     struct span span = UNSEEN_SPAN;
     for (size_t index = 0; index < count; index++) {
@@ -26,7 +22,7 @@ void span_widen(struct span *span, struct span other) {
 }
 
 static float usable(float scale) {
-    return scale >= finest_scale && scale <= coarsest_scale ? scale : 0;
+    return scale >= FINEST_SCALE && scale <= COARSEST_SCALE ? scale : 0;
 }
 
 static int32_t lowest_byte(tarsia_type type) {

@@ -23,6 +23,11 @@ struct grid {
     int32_t zero_point;
 };
 
+// Between these, the product of two scales is a normal float, as kernels expect.
+#define FINEST_SCALE 0x1p-60F
+#define COARSEST_SCALE 0x1p60F
+#define LARGEST_WEIGHT (COARSEST_SCALE * INT8_MAX)
+
 #define FLOAT_GRID ((struct grid){.type = TARSIA_FLOAT32})
 
 // ---- rules.c ----

@@ -83,7 +83,8 @@ bool is_weight(const struct quantizer *quantizer, int32_t node, size_t input) {
     const int32_t tensor = reader->description.inputs.ids[input];
     const enum rule_form form = quantizer->nodes[node].rule->form;
     if (!is_float_tensor(quantizer->graph, tensor) || quantizer->tensors[tensor].values == NULL ||
-        symmetric_grid(quantizer->tensors[tensor].seen, TARSIA_INT16).scale == 0) {
+        symmetric_grid(quantizer->tensors[tensor].seen, TARSIA_INT16).scale == 0 ||
+        span_magnitude(quantizer->tensors[tensor].seen) > LARGEST_WEIGHT) {
         return false;
     }
     const bool has_matrices = form == FORM_MATRICES || reader->descriptor == &operator_gather ||

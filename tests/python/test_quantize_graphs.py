@@ -149,6 +149,20 @@ def test_ranges_that_are_empty_or_not_finite_stay_float(space, net):
     assert not (space.folder / "refused.tflite").exists()
 
 
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int16", "weights-int8", "weights-int16"])
+@pytest.mark.parametrize(("inputs", "weights"), [(1e-12, 1e22), (1e-12, 1e30), (1e19, 1e30)])
+def test_weights_beyond_any_scale_stay_float(space, net, kind, inputs, weights):
+    source = net.input(1, 4, low=-inputs, high=inputs)
+    matrix = net.weights(4, 4)
+    matrix.values[:, 0] *= weights
+    if inputs > 1:
+        # The sums stay finite, though the product of the ranges is not.
+        net.samples[source][..., 0] = 0
+    huge = net.add("FULLY_CONNECTED", source, matrix, net.weights(4))
+    net.add("ADD", huge, net.dense(net.input(1, 4), 4, 4))
+    quantize(space, net, "--type", kind).assert_within(0.03)
+
+
 @pytest.mark.parametrize("kind", ["int8", "weights-int8"])
 def test_shared_weights_are_stored_once(space, net, kind):
     weights, hidden = net.weights(64, 64), net.input(1, 64)
