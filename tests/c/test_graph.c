@@ -72,6 +72,15 @@ static void attributes_read_back(void **state) {
     assert_false(tarsia_graph_node_attribute(fixture->graph, node, 2, &attribute));
 }
 
+static void a_name_finds_its_first_tensor(void **state) {
+    const struct fixture *fixture = *state;
+    const tarsia_tensor twin = {.name = "twin", .type = TARSIA_FLOAT32};
+    const int32_t first = sketch_tensor(fixture->graph, twin);
+    sketch_tensor(fixture->graph, twin);
+    assert_int_equal(tarsia_graph_find_tensor(fixture->graph, "twin"), first);
+    assert_int_equal(tarsia_graph_find_tensor(fixture->graph, "twi"), TARSIA_NONE);
+}
+
 static void edits_keep_the_chains_of_uses(void **state) {
     const struct fixture *fixture = *state;
     tarsia_graph *graph = fixture->graph;
@@ -216,6 +225,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         GRAPH_TEST(nodes_may_come_in_any_order),
         GRAPH_TEST(attributes_read_back),
+        GRAPH_TEST(a_name_finds_its_first_tensor),
         GRAPH_TEST(edits_keep_the_chains_of_uses),
         GRAPH_TEST(a_cycle_is_refused),
         GRAPH_TEST(a_cycle_through_an_ordering_is_refused),

@@ -170,6 +170,37 @@ def test_integer_sums_are_exact_beyond_24_bits(kind):
     check([node(kind, "x w a b")], {"x": x}, constants={"w": w, "a": np.uint8(3), "b": np.uint8(1)})
 
 
+@pytest.mark.parametrize("channels", [(), (8,)])
+@pytest.mark.parametrize("rest", ["", "zero", "- bias", "zero bias"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_products_that_the_optimizer_fuses(dtype, rest, channels):
+    random = np.random.default_rng(0)
+    # ONNX Runtime's products saturate on some processors if the weights use all 8 bits.
+    constants = {
+        "w": random.integers(0, 64, (48, 8)).astype(dtype),
+        "scale": random.uniform(0.01, 0.02, channels).astype(np.float32),
+        "zero": random.integers(20, 40, channels).astype(dtype),
+        "bias": WEIGHTS["bias"],
+        "x_scale": np.float32(0.03),
+        "x_zero": np.uint8(120),
+    }
+    dynamic = node("DynamicQuantizeMatMul", f"x w scale {rest}", domain="com.microsoft")
+    check([dynamic], ROWS, constants=constants)
+    scaled = node(
+        "MatMulIntegerToFloat", f"x w x_scale scale x_zero {rest}", domain="com.microsoft"
+    )
+    check([scaled], {"x": random.integers(0, 256, (2, 5, 48), np.uint8)}, constants=constants)
+
+
+def test_a_quantised_choice_rescales_each_side():
+    random = np.random.default_rng(0)
+    inputs = {"c": random.random((4, 9)) < 0.5}
+    inputs |= {name: random.integers(0, 256, (4, 9), np.uint8) for name in "ab"}
+    constants = {"s": np.float32(0.031), "t": np.float32(0.07), "m": np.uint8(9), "n": np.uint8(99)}
+    choice = node("QLinearWhere", "c a s m b t n t m", domain="com.microsoft")
+    check([choice], inputs, constants=constants)
+
+
 def test_weights_of_four_bits_in_blocks():
     values = np.random.default_rng(0).integers(-8, 8, (48, 3))
     nodes = [node("DequantizeLinear", "q s", "w", axis=0, block_size=32), node("MatMul", "x w")]
