@@ -7,6 +7,7 @@
 #   make test-options    builds that leave parts out; also part of make test
 #   make test-clang, test-sanitize, test-sanitize-threads     the C tests of other presets
 #   make fuzz       a short pass of each fuzz target; FUZZ_SECONDS=600 for a long one
+#   make coverage   the share of the library's lines that the tests run
 #   make bench      compare speed with LiteRT; options go in ARGS
 #   make bench-corpus    time every model of the corpus beside LiteRT
 #   make bench-onnx      compare speed with ONNX Runtime; options go in ARGS
@@ -48,8 +49,9 @@ cross_check = scripts/install-packages c-test $(1) && scripts/build-cross-cmocka
 .PHONY: all demo test test-c test-aarch64 test-arm32 test-python test-clang test-sanitize \
         test-sanitize-threads bench bench-starts bench-corpus bench-memory bench-plans \
         bench-train bench-accuracy bench-executors bench-python lint lint-python lint-page \
-        test-cortex-m test-options fuzz \
-        bench-arm-loops bench-onnx bench-scaling lint-format lint-layers lint-tidy format docs install deb clean venv
+        test-cortex-m test-options fuzz coverage \
+        bench-arm-loops bench-onnx bench-scaling lint-format lint-layers lint-tidy format docs install deb clean venv \
+        test-tools
 # Ninja and the test runners use every core, and two of apt or Ninja must not run at once.
 .NOTPARALLEL:
 .SILENT:
@@ -85,11 +87,7 @@ test-cortex-m: all venv
 test-options: all venv
 	$(PYTHON) -m pytest --quiet -m options tests/python/test_build_options.py
 
-test-python: all venv
-	scripts/install-packages pytest deb dataset opencl
-	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
-	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
-	scripts/make-venv .cache/flower requirements/flower.txt
+test-python: all test-tools
 	TARSIA_SEEDS=$(CURDIR)/$(SEEDS) $(PYTHON) -m pytest --quiet --numprocesses $(JOBS) $(ARGS)
 
 test-clang test-sanitize test-sanitize-threads: test-%:
@@ -105,6 +103,11 @@ fuzz: | $(SEEDS)
 
 $(SEEDS):
 	$(MAKE) test-python
+
+coverage: test-tools
+	scripts/install-packages build c-test clang coverage
+	$(call build,coverage)
+	scripts/coverage $(PYTHON) $(ARGS)
 
 bench: venv all
 	$(PYTHON) -m bench $(ARGS)
@@ -197,3 +200,9 @@ clean:
 venv:
 	scripts/install-packages python
 	scripts/make-venv $(VENV) requirements/test.txt
+
+test-tools: venv
+	scripts/install-packages pytest deb dataset opencl
+	scripts/install-packages browser || echo "The tests of the HTML page need Chromium."
+	scripts/make-venv .cache/tensorflow requirements/tensorflow.txt
+	scripts/make-venv .cache/flower requirements/flower.txt
