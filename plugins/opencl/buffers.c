@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "half.h"
+#include "generator/half.h"
 
 // ---- Buffers ----
 
@@ -71,11 +71,6 @@ tarsia_status constant_create(struct device *device, const struct constant *cons
 
 // ---- Transfers ----
 
-size_t tensor_device_bytes(const struct device *device, const tarsia_tensor *tensor) {
-    return (size_t)shape_elements(&tensor->shape) *
-           element_bytes(stored_element(&device->target, tensor));
-}
-
 // Halves are converted in mapped memory, which on most mobile devices is the buffer itself. One of
 // `source` and `target` is NULL.
 static cl_int convert_halves(const struct device *device, tarsia_location location, size_t bytes,
@@ -99,7 +94,7 @@ static cl_int convert_halves(const struct device *device, tarsia_location locati
 
 tarsia_status tensor_upload(struct device *device, const tarsia_tensor *tensor, const void *source,
                             tarsia_location target, tarsia_error *error) {
-    const size_t bytes = tensor_device_bytes(device, tensor);
+    const size_t bytes = stored_size(&device->target, tensor);
     const cl_int code = stored_element(&device->target, tensor) == ELEMENT_HALF
                             ? convert_halves(device, target, bytes, source, NULL)
                             : clEnqueueWriteBuffer(device->queue, target.memory, CL_TRUE,
@@ -109,7 +104,7 @@ tarsia_status tensor_upload(struct device *device, const tarsia_tensor *tensor, 
 
 tarsia_status tensor_download(struct device *device, const tarsia_tensor *tensor,
                               tarsia_location source, void *target, tarsia_error *error) {
-    const size_t bytes = tensor_device_bytes(device, tensor);
+    const size_t bytes = stored_size(&device->target, tensor);
     const cl_int code = stored_element(&device->target, tensor) == ELEMENT_HALF
                             ? convert_halves(device, source, bytes, NULL, target)
                             : clEnqueueReadBuffer(device->queue, source.memory, CL_TRUE,

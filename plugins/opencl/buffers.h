@@ -12,8 +12,6 @@ tarsia_status constant_create(struct device *device, const struct constant *cons
 // Accepts NULL.
 void buffer_release(struct device *device, cl_mem buffer);
 
-size_t tensor_device_bytes(const struct device *device, const tarsia_tensor *tensor);
-
 tarsia_status tensor_upload(struct device *device, const tarsia_tensor *tensor, const void *source,
                             tarsia_location target, tarsia_error *error);
 tarsia_status tensor_download(struct device *device, const tarsia_tensor *tensor,

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "text.h"
+#include "generator/text.h"
 
 struct binary {
     unsigned char *bytes; // from malloc

@@ -3,7 +3,7 @@
 #define TARSIA_OPENCL_DEVICE_H
 
 #include "failure.h"
-#include "recipe.h"
+#include "generator/recipe.h"
 
 struct compiled;
 

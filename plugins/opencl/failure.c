@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "nodes.h"
+#include "generator/nodes.h"
 
 #define CODE(name)                                                                                 \
     { name, #name }

@@ -4,8 +4,8 @@
 
 #include <CL/cl.h>
 
+#include "generator/text.h"
 #include "tarsia/backend.h"
-#include "text.h"
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "buffers.h"
-#include "generate.h"
+#include "generator/generate.h"
 #include "programs.h"
 
 enum {

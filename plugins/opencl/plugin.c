@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "buffers.h"
-#include "generate.h"
+#include "generator/generate.h"
 #include "launch.h"
 #include "programs.h"
 
@@ -46,17 +46,7 @@ struct prepared {
 
 static bool supports(void *opened, const tarsia_backend_group *group, tarsia_group_needs *needs) {
     const struct device *device = opened;
-    if (is_view(group)) {
-        needs->is_view = true;
-        return true;
-    }
-    struct recipe recipe;
-    if (!generate(&device->target, group, &recipe, NULL)) {
-        return false;
-    }
-    needs->kernel = body_name(recipe.body);
-    needs->weight_bytes = recipe.weight_bytes;
-    return true;
+    return find_needs(&device->target, group, needs);
 }
 
 static void discard(void *device, void *handle) {
@@ -145,8 +135,9 @@ static tarsia_status download(void *device, const tarsia_tensor *tensor, tarsia_
     return tensor_download(device, tensor, source, target, error);
 }
 
-static size_t stored_bytes(void *device, const tarsia_tensor *tensor) {
-    return tensor_device_bytes(device, tensor);
+static size_t stored_bytes(void *opened, const tarsia_tensor *tensor) {
+    const struct device *device = opened;
+    return stored_size(&device->target, tensor);
 }
 
 const tarsia_backend tarsia_plugin = {

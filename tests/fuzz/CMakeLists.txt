@@ -17,7 +17,7 @@ target_compile_definitions(fuzz_harness PUBLIC PROJECT_FOLDER="${PROJECT_SOURCE_
 
 add_library(fuzz_library STATIC exercise.c exercise_running.c exercise_writing.c mutant.c
                                 mutant_edits.c ${PROJECT_SOURCE_DIR}/plugins/opencl/cache.c
-                                ${PROJECT_SOURCE_DIR}/plugins/opencl/text.c)
+                                ${PROJECT_SOURCE_DIR}/plugins/opencl/generator/text.c)
 target_include_directories(fuzz_library PUBLIC ${PROJECT_SOURCE_DIR}/plugins)
 target_link_libraries(fuzz_library PUBLIC fuzz_harness tarsia_internal)
 

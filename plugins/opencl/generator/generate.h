@@ -12,7 +12,8 @@ bool generate(const struct target *target, const tarsia_backend_group *group, st
 // The name of the kernel function.
 const char *body_name(enum body body);
 
-// Whether the group is a lone reshape, or the like, of a tensor that the device can store.
-bool is_view(const tarsia_backend_group *group);
+// The backend's `supports`.
+bool find_needs(const struct target *target, const tarsia_backend_group *group,
+                tarsia_group_needs *needs);
 
 #endif

@@ -74,7 +74,8 @@ const char *body_name(enum body body) {
     return bodies[body].name;
 }
 
-bool is_view(const tarsia_backend_group *group) {
+// A lone reshape, or the like, of a tensor that the device can store.
+static bool is_view(const tarsia_backend_group *group) {
     const tarsia_backend_node *node = &group->nodes[0];
     return group->node_count == 1 &&
            (is_operator(node, "reshape") || is_operator(node, "squeeze") ||
@@ -156,4 +157,19 @@ bool generate(const struct target *target, const tarsia_backend_group *group, st
         text_append(source, bodies[recipe->body].text, bodies[recipe->body].length);
     }
     return !recipe->is_refused;
+}
+
+bool find_needs(const struct target *target, const tarsia_backend_group *group,
+                tarsia_group_needs *needs) {
+    if (is_view(group)) {
+        needs->is_view = true;
+        return true;
+    }
+    struct recipe recipe;
+    if (!generate(target, group, &recipe, NULL)) {
+        return false;
+    }
+    needs->kernel = body_name(recipe.body);
+    needs->weight_bytes = recipe.weight_bytes;
+    return true;
 }

@@ -145,6 +145,7 @@ void add_output(struct recipe *recipe, const char *name, const tarsia_backend_op
 
 // How the device stores a tensor of the arena.
 enum element stored_element(const struct target *target, const tarsia_tensor *tensor);
+size_t stored_size(const struct target *target, const tarsia_tensor *tensor);
 
 // ---- The range ----
 

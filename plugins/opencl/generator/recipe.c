@@ -73,6 +73,10 @@ enum element stored_element(const struct target *target, const tarsia_tensor *te
     return target->stores_halves ? ELEMENT_HALF : ELEMENT_FLOAT;
 }
 
+size_t stored_size(const struct target *target, const tarsia_tensor *tensor) {
+    return (size_t)shape_elements(&tensor->shape) * element_bytes(stored_element(target, tensor));
+}
+
 // Defines NAME_data.
 static enum element add_stored(struct recipe *recipe, const char *name,
                                const tarsia_backend_operand *operand, const char *qualifier) {
