@@ -165,15 +165,13 @@ static ALWAYS_INLINE floats store_terms(const struct softmax_row *row, size_t fi
     const floats argument = floats_multiply(
         floats_subtract(load_floats(row->input + first, lanes), peak), floats_splat(row->beta));
     const floats terms = exp_of_negative(argument);
-    store_floats((unsigned char *)(row->output + first), row->is_logarithm ? argument : terms,
-                 lanes);
+    store_floats(row->output + first, row->is_logarithm ? argument : terms, lanes);
     return lanes.is_whole ? terms : keep_lanes(terms, lanes.count, floats_splat(0));
 }
 
 static ALWAYS_INLINE void normalize(float *values, floats factor, floats offset,
                                     struct lanes lanes) {
-    store_floats((unsigned char *)values,
-                 floats_multiply_add(offset, load_floats(values, lanes), factor), lanes);
+    store_floats(values, floats_multiply_add(offset, load_floats(values, lanes), factor), lanes);
 }
 
 // The logarithm of the terms' sum, while the output holds theirs. Near 1 the sum has rounded away
@@ -303,8 +301,7 @@ static ALWAYS_INLINE void store_normalized(const struct norm_row *row, size_t fi
     }
     const floats shifts =
         row->shifts != NULL ? load_floats(row->shifts + first, lanes) : floats_splat(0);
-    store_floats((unsigned char *)(row->output + first),
-                 floats_multiply_add(shifts, centered, factor), lanes);
+    store_floats(row->output + first, floats_multiply_add(shifts, centered, factor), lanes);
 }
 
 static void layer_norm(const struct norm_row *shared_row) {

@@ -145,10 +145,8 @@ static void dot_shorts(const struct row_products *shared, int32_t *sums) {
 static ALWAYS_INLINE void squash(bool is_tanh, float *values, size_t count) {
     for (size_t first = 0; first < count; first += LANES) {
         const struct lanes lanes = {count - first >= LANES, count - first};
-        const floats value = lanes.is_whole ? floats_load(values + first)
-                                            : floats_load_part(values + first, lanes.count);
-        store_floats((unsigned char *)(values + first),
-                     is_tanh ? hyperbolic_tangent(value) : logistic(value), lanes);
+        const floats value = load_floats(values + first, lanes);
+        store_floats(values + first, is_tanh ? hyperbolic_tangent(value) : logistic(value), lanes);
     }
 }
 

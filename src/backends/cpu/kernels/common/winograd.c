@@ -2,10 +2,6 @@
 // 2, -2 and infinity, and down a column 0, 1, -1 and infinity.
 #include "backends/cpu/kernels/common/elements.h"
 
-static ALWAYS_INLINE floats load_lanes(const float *source, struct lanes lanes) {
-    return lanes.is_whole ? floats_load(source) : floats_load_part(source, lanes.count);
-}
-
 static ALWAYS_INLINE floats add_multiple(floats sum, float factor, floats value) {
     return floats_multiply_add(sum, floats_splat(factor), value);
 }
@@ -36,8 +32,8 @@ static ALWAYS_INLINE void spread_lanes(const struct winograd_inputs *tile, size_
         floats combined[WINOGRAD_INPUT_COLUMNS];
         UNROLL
         for (size_t column = 0; column < WINOGRAD_INPUT_COLUMNS; column++) {
-            const floats first = load_lanes(tile->pixels[terms[row][0]][column] + channel, lanes);
-            const floats second = load_lanes(tile->pixels[terms[row][1]][column] + channel, lanes);
+            const floats first = load_floats(tile->pixels[terms[row][0]][column] + channel, lanes);
+            const floats second = load_floats(tile->pixels[terms[row][1]][column] + channel, lanes);
             combined[column] =
                 row == 1 ? floats_add(first, second) : floats_subtract(first, second);
         }
