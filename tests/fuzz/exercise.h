@@ -30,6 +30,9 @@ bool is_quick(const tarsia_program *program);
 // Mostly small numbers, which are valid indices. Release the result with free.
 void *draw_values(struct random *choices, const tarsia_tensor *tensor, size_t copies);
 
+// Sets the backends, and a placement that is valid until the next call.
+void draw_backends(struct random *choices, tarsia_options *options);
+
 // Runs on drawn inputs, and cancels a loop that does not end. Gives whether the run succeeded.
 bool run_session(struct random *choices, tarsia_session *session);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
+#include "dry_device.h"
 #include "exercise.h"
 
 enum {
@@ -133,10 +134,27 @@ static const char *draw_isa(struct random *choices) {
     return chosen;
 }
 
+void draw_backends(struct random *choices, tarsia_options *options) {
+    if (!random_chance(choices, 4)) {
+        options->backends = random_chance(choices, 4) ? "reference" : "cpu";
+        return;
+    }
+    static struct dry_traits traits;
+    static tarsia_backend backend;
+    static const tarsia_placement placement = {.custom_backends = &backend,
+                                               .custom_backend_count = 1};
+    traits.stores_halves = random_chance(choices, 2);
+    traits.is_channels_first = random_chance(choices, 4);
+    traits.group_size = 1 << random_between(choices, 0, 6);
+    backend = dry_backend(&traits);
+    options->backends = "dry,cpu";
+    options->placement = &placement;
+}
+
 static tarsia_options draw_options(struct random *choices) {
     tarsia_options options = {.pool_limit = MOST_BYTES};
     options.threads = random_chance(choices, 16) ? 3 : 1;
-    options.backends = random_chance(choices, 4) ? "reference" : "cpu";
+    draw_backends(choices, &options);
     options.isa = draw_isa(choices);
     options.memory = random_chance(choices, 4) ? TARSIA_MEMORY_MIN : TARSIA_MEMORY_FAST;
     options.fusion = random_chance(choices, 8) ? TARSIA_FUSION_NONE : TARSIA_FUSION_ALL;

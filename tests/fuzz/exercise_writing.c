@@ -35,7 +35,7 @@ static tarsia_train_options draw_train_options(struct random *choices, const tar
         return options;
     }
     options.run.memory = random_chance(choices, 4) ? TARSIA_MEMORY_MIN : TARSIA_MEMORY_FAST;
-    options.run.backends = random_chance(choices, 4) ? "reference" : "cpu";
+    draw_backends(choices, &options.run);
     options.optimizer = random_chance(choices, 2) ? TARSIA_OPTIMIZER_ADAM : TARSIA_OPTIMIZER_SGD;
     options.loss = random_chance(choices, 3) ? TARSIA_LOSS_SPARSE_CROSS_ENTROPY : TARSIA_LOSS_MSE;
     options.classes = random_chance(choices, 4) ? 3 : 0;
