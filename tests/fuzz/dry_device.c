@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "opencl/generator/generate.h"
+#include "read_through.h"
 
 enum {
     COMPUTE_UNITS = 4,
@@ -56,13 +57,10 @@ static size_t host_bytes(const tarsia_tensor *tensor) {
 
 static tarsia_status upload(void *device, const tarsia_tensor *tensor, const void *source,
                             tarsia_location target, tarsia_error *error) {
-    void *copy = NULL;
-    const tarsia_status status = allocate(device, host_bytes(tensor), &copy, error);
-    if (status == TARSIA_OK) {
-        free(memcpy(copy, source, host_bytes(tensor)));
-        touch(device, tensor, target);
-    }
-    return status;
+    (void)error;
+    read_through(source, host_bytes(tensor));
+    touch(device, tensor, target);
+    return TARSIA_OK;
 }
 
 static tarsia_status download(void *device, const tarsia_tensor *tensor, tarsia_location source,

@@ -10,6 +10,7 @@
 #include <sanitizer/common_interface_defs.h>
 
 #include "base/hash.h"
+#include "read_through.h"
 
 enum {
     COPY_BYTES = 4096,
@@ -45,10 +46,9 @@ uint8_t *exact_copy(const void *bytes, size_t size) {
     return size != 0 ? memcpy(copy, bytes, size) : copy;
 }
 
-// The copy shows the sanitizer that the bytes can be read.
 bool discard(void *context, const char *bytes, size_t size) {
     (void)context;
-    free(exact_copy(bytes, size));
+    read_through(bytes, size);
     return true;
 }
 
